@@ -132,7 +132,7 @@ def test_format_1_gives_its_released_answers_and_can_be_saved_again(name, tmp_pa
 
 
 def test_no_released_file_has_gone_missing():
-    assert NAMES == sorted(path.stem for path in FORMAT_1.glob("*.json"))
+    assert sorted(path.stem for path in FORMAT_1.glob("*.json")) == NAMES
     kinds = {"_".join(name.split("_")[:2]) for name in NAMES}
     assert kinds == {"periods_fit", "periods_posterior", "mixture_fit", "mixture_posterior"}
 
