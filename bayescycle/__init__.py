@@ -24,9 +24,8 @@ if TYPE_CHECKING:
     from bayescycle.errors import InputError as InputError
     from bayescycle.inference.comparison import compare as compare
     from bayescycle.inference.priors import Prior as Prior
+    from bayescycle.loading import load as load
     from bayescycle.mixture.model import EnvironmentMixture as EnvironmentMixture
-    from bayescycle.mixture.tails import Gaussian as Gaussian
-    from bayescycle.mixture.tails import StudentT as StudentT
     from bayescycle.noise.base import Covariance as Covariance
     from bayescycle.noise.environments import Nonseparable as Nonseparable
     from bayescycle.noise.environments import PerEnvironment as PerEnvironment
@@ -38,12 +37,13 @@ if TYPE_CHECKING:
     from bayescycle.noise.simple import CompoundSymmetry as CompoundSymmetry
     from bayescycle.noise.simple import Spherical as Spherical
     from bayescycle.noise.simple import Unstructured as Unstructured
+    from bayescycle.noise.tails import Gaussian as Gaussian
+    from bayescycle.noise.tails import StudentT as StudentT
     from bayescycle.noise.time import TimeCovariance as TimeCovariance
     from bayescycle.periods.analysis import find_cycling as find_cycling
     from bayescycle.periods.grouping import group_genes as group_genes
     from bayescycle.periods.screening.templates import Templates as Templates
     from bayescycle.periods.specification import RandomPeriods as RandomPeriods
-    from bayescycle.storage.netcdf import load as load
 
 __version__ = "0.1.0"
 
@@ -60,7 +60,7 @@ _MODULES = {
     "Emax": "curves.parametric",
     "EnvironmentMixture": "mixture.model",
     "Fourier": "curves.periodic",
-    "Gaussian": "mixture.tails",
+    "Gaussian": "noise.tails",
     "Hyperbolic": "curves.parametric",
     "KernelCovariance": "noise.kernel",
     "KernelCurve": "curves.kernel",
@@ -74,7 +74,7 @@ _MODULES = {
     "Separable": "noise.environments",
     "Spherical": "noise.simple",
     "Stages": "curves.stages",
-    "StudentT": "mixture.tails",
+    "StudentT": "noise.tails",
     "TimeCovariance": "noise.time",
     "TripleLogistic": "curves.parametric",
     "Unstructured": "noise.simple",
@@ -86,7 +86,7 @@ _MODULES = {
     "group_genes": "periods.grouping",
     "TimeCourse": "data.timecourse",
     "compare": "inference.comparison",
-    "load": "storage.netcdf",
+    "load": "loading",
     "read": "data.reading",
 }
 

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[1]
 ORDER = [
     *("__version__", "errors", "arrays", "family", "parallel"),
     *("data", "curves", "noise", "inference", "plots", "storage"),
-    *("periods", "mixture", "studies", "report", "cli"),
+    *("periods", "mixture", "loading", "studies", "report", "cli"),
     *("__main__", "__init__"),
 ]
 

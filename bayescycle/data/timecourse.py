@@ -4,7 +4,7 @@ import hashlib
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -17,10 +17,6 @@ from bayescycle.data.ordering import sorted_design
 from bayescycle.data.transforms import apply_transform
 from bayescycle.data.wording import Caution, count, listing, quote, suggest
 from bayescycle.errors import InputError
-
-# A saved file shows these as the names of its dimensions.
-_BY_GENE = {"dimensions": ("gene",)}
-_BY_SAMPLE = {"dimensions": ("sample",)}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,19 +47,19 @@ class TimeCourse:
         After a transform, `values` is log2(x / size_factors + offset).
     """
 
-    genes: np.ndarray = field(metadata=_BY_GENE)
-    values: np.ndarray = field(metadata={"dimensions": ("gene", "sample")})
-    samples: np.ndarray = field(metadata=_BY_SAMPLE)
-    times: np.ndarray = field(metadata=_BY_SAMPLE)
-    environments: np.ndarray = field(metadata=_BY_SAMPLE)
-    replicates: np.ndarray = field(metadata=_BY_SAMPLE)
-    status: np.ndarray = field(metadata=_BY_GENE)
+    genes: np.ndarray
+    values: np.ndarray
+    samples: np.ndarray
+    times: np.ndarray
+    environments: np.ndarray
+    replicates: np.ndarray
+    status: np.ndarray
     time_unit: str | None = None
     transform: str = "none"
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     offset: float = 0.0
-    size_factors: np.ndarray | None = field(metadata=_BY_SAMPLE, default=None)
+    size_factors: np.ndarray | None = None
 
     @classmethod
     def from_arrays(

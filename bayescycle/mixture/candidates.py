@@ -8,12 +8,12 @@ from bayescycle.curves.base import Curve
 from bayescycle.curves.fitting import design_basis
 from bayescycle.curves.polynomial import BSpline, Legendre, PerTime
 from bayescycle.curves.scales import SCALES
-from bayescycle.mixture.tails import Gaussian, StudentT, Tails
 from bayescycle.noise.base import Covariance
 from bayescycle.noise.design import Design
 from bayescycle.noise.environments import PerEnvironment
 from bayescycle.noise.serial import AR1
 from bayescycle.noise.simple import Spherical, Unstructured
+from bayescycle.noise.tails import Gaussian, StudentT, Tails
 
 _MOST_FREE_TIMES = 60
 _MOST_UNSTRUCTURED_CELLS = 150

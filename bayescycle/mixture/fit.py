@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
 from bayescycle.inference.priors import Prior
 from bayescycle.mixture import tables
+from bayescycle.mixture.covariates import Coding
 from bayescycle.mixture.finding import Finding, cautions, describe
 from bayescycle.mixture.hypotheses.fit_tests import FitTests
 from bayescycle.mixture.information import sandwich
@@ -24,6 +25,8 @@ from bayescycle.mixture.sample_noise import SampleNoise
 from bayescycle.mixture.selection import Reason
 from bayescycle.mixture.separation import separated, spacings
 from bayescycle.mixture.structure import Parameters, Structure
+from bayescycle.noise.design import Design
+from bayescycle.storage.record import Record, Variable, arguments
 
 if TYPE_CHECKING:
     from bayescycle.mixture.model import EnvironmentMixture
@@ -31,6 +34,14 @@ if TYPE_CHECKING:
 
 _FEWEST_GENES = 2
 _LEAST_GAP = 0.1
+# The dimensions of each of the parameters in a saved file.
+_SAVED = {
+    "logits": ("cluster",),
+    "coefficients": ("cluster", "basis"),
+    "shapes": ("cluster", "environment", "shape_parameter"),
+    "effects": ("covariate", "effect_basis"),
+    "covariance": ("covariance_parameter",),
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -268,7 +279,61 @@ class MixtureFit(FitTests, FitPlots):
         """Write the result as netCDF, for `bayescycle.load`."""
         from bayescycle.storage import netcdf
 
-        netcdf.save(self, path)
+        netcdf.write(self.to_record(), path)
+
+    def to_record(self) -> Record:
+        """Return what `save` writes."""
+        parameters, coding = self.parameters, self.preparation.coding
+        covariates = np.full((len(self.data.genes), len(coding.centres)), np.nan)
+        covariates[self.observations.rows] = self.observations.covariates
+        estimates = {
+            **{name: Variable(dims, getattr(parameters, name)) for name, dims in _SAVED.items()},
+            "covariates": Variable(("gene", "covariate"), covariates),
+            "covariate_centres": Variable(("covariate",), coding.centres),
+            "covariate_scales": Variable(("covariate",), coding.scales),
+            "history": Variable(("cycle",), self.history),
+            "agreement": Variable(("independent_start",), self.starts["agreement"].to_numpy()),
+        }
+        for name, column in self.selection.items():
+            estimates[f"selection/{name}"] = Variable(("candidate",), column.to_numpy())
+        details = {
+            "mean": self.structure.mean,
+            "covariance": self.structure.covariance,
+            "noise": self.structure.tails,
+            "finding": self.outcome[0],
+            "reason": self.outcome[1].name.lower(),
+            "variance_floor": self.preparation.floor,
+            "covariate_levels": coding.columns,
+            "converged": self.converged,
+            "seed": self.seed,
+        }
+        return Record("mixture_fit", arguments(self.model), self.data, estimates, details)
+
+    @classmethod
+    def from_record(cls, model: "EnvironmentMixture", record: Record) -> Self:
+        """Undo `to_record`."""
+        details, centred = record.details, model.level == "remove"
+        saved = {name: variable.values for name, variable in record.estimates.items()}
+        coding = Coding(
+            details["covariate_levels"], saved["covariate_centres"], saved["covariate_scales"]
+        )
+        preparation = Preparation(centred, details["variance_floor"], coding)
+        families = details["mean"], details["covariance"], details["noise"]
+        agreement = saved["agreement"]
+        return cls(
+            model=model,
+            data=record.data,
+            outcome=(details["finding"], Reason[details["reason"].upper()]),
+            selection=pd.DataFrame(record.group("selection")),
+            structure=Structure(Design.of(record.data), *families, centred),
+            parameters=Parameters(**{name: saved[name] for name in _SAVED}),
+            preparation=preparation,
+            observations=preparation.apply_coded(record.data, saved["covariates"]),
+            converged=details["converged"],
+            history=saved["history"],
+            starts=pd.DataFrame({"start": 1 + np.arange(len(agreement)), "agreement": agreement}),
+            seed=details["seed"],
+        )
 
     def __repr__(self) -> str:
         chosen = self._chosen

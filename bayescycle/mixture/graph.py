@@ -15,7 +15,7 @@ from bayescycle.mixture.likelihood import Likelihood
 from bayescycle.mixture.ops import GapTerms, LogSumExp
 from bayescycle.mixture.priors import natural
 from bayescycle.mixture.structure import Parameters
-from bayescycle.mixture.tails import Gaussian
+from bayescycle.noise.tails import Gaussian
 
 if TYPE_CHECKING:
     from bayescycle.mixture.fit import MixtureFit

@@ -18,10 +18,10 @@ from bayescycle.mixture.observations import Observations, Preparation
 from bayescycle.mixture.priors import DESCRIPTIONS, check_priors, posterior_mode
 from bayescycle.mixture.search import CRITERIA, Search
 from bayescycle.mixture.selection import Options, choose
-from bayescycle.mixture.tails import Gaussian, StudentT, Tails, parse_tails
 from bayescycle.noise.base import Covariance
 from bayescycle.noise.design import Design
 from bayescycle.noise.serial import AR1
+from bayescycle.noise.tails import Gaussian, StudentT, Tails, parse_tails
 
 if TYPE_CHECKING:
     from bayescycle.mixture.posterior import MixturePosterior

@@ -125,7 +125,10 @@ class Preparation:
 
     def apply(self, data: TimeCourse, covariates: pd.DataFrame | None) -> Observations:
         """Return the genes that can be analysed."""
-        coded = self.coding.encode(covariates, data.genes)
+        return self.apply_coded(data, self.coding.encode(covariates, data.genes))
+
+    def apply_coded(self, data: TimeCourse, coded: np.ndarray) -> Observations:
+        """As `apply`, for covariates that are numbers already, with NaN for a gene without any."""
         rows = np.flatnonzero((data.status == "ok") & np.isfinite(coded).all(axis=1))
         values = np.ascontiguousarray(data.values[rows])
         missing = np.isnan(values)

@@ -1,9 +1,9 @@
 """The result of `EnvironmentMixture.sample`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from bayescycle.mixture.fit import MixtureFit
 from bayescycle.mixture.hypotheses.posterior_tests import PosteriorTests
 from bayescycle.mixture.plotting import PosteriorPlots
 from bayescycle.noise.design import Design
+from bayescycle.storage.record import Record, Variable, arguments
 
 if TYPE_CHECKING:
     from bayescycle.mixture.model import EnvironmentMixture
@@ -117,7 +118,24 @@ class MixturePosterior(PosteriorTests, PosteriorPlots):
         """Write the result as netCDF, for `bayescycle.load` and for ArviZ."""
         from bayescycle.storage import netcdf
 
-        netcdf.save(self, path)
+        fit = self.fit.to_record()
+        memberships = Variable(("cluster", "gene"), self.probabilities.to_numpy().T)
+        record = replace(
+            fit,
+            kind="mixture_posterior",
+            estimates=fit.estimates | {"memberships": memberships},
+            details=fit.details | {"verdict": arguments(self.verdict), "sampler_seed": self.seed},
+            idata=self.idata,
+        )
+        netcdf.write(record, path)
+
+    @classmethod
+    def from_record(cls, model: "EnvironmentMixture", record: Record) -> Self:
+        """Rebuild a posterior from what `save` wrote."""
+        fit, details = MixtureFit.from_record(model, record), record.details
+        memberships = record.estimates["memberships"].values[:, fit.observations.rows]
+        verdict = Verdict(**details["verdict"])
+        return cls(fit, record.idata, verdict, memberships, details["sampler_seed"])
 
     def __repr__(self) -> str:
         return f"MixturePosterior for this {self.fit!r}\n{self.verdict}"

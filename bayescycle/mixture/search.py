@@ -22,9 +22,9 @@ from bayescycle.mixture.observations import Observations
 from bayescycle.mixture.separation import adjusted_rand, explained
 from bayescycle.mixture.starts import Runs, Sketch, best_start, split_and_merge
 from bayescycle.mixture.structure import Parameters, Structure
-from bayescycle.mixture.tails import Tails
 from bayescycle.noise.base import Covariance
 from bayescycle.noise.design import Design
+from bayescycle.noise.tails import Tails
 
 CRITERIA = ("bic", "aic", "icl")
 # Candidates are ranked before they have fully converged: a cluster costs tens of units of BIC.

@@ -15,9 +15,9 @@ from bayescycle.curves.base import Curve
 from bayescycle.mixture import candidates
 from bayescycle.mixture.search import Families, Search, Trial
 from bayescycle.mixture.separation import separated, spacings
-from bayescycle.mixture.tails import Tails
 from bayescycle.noise.base import Covariance
 from bayescycle.noise.simple import Spherical, Unstructured
+from bayescycle.noise.tails import Tails
 
 RESOLUTION = 0.01
 """A continuum is cut until one more cluster would explain less than this share of the variance."""

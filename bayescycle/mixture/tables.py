@@ -10,8 +10,8 @@ from bayescycle.inference.fdr import benjamini_hochberg
 from bayescycle.mixture.covariates import Coding
 from bayescycle.mixture.likelihood import Expectation
 from bayescycle.mixture.structure import Parameters, Structure
-from bayescycle.mixture.tails import Gaussian
 from bayescycle.noise.design import Design
+from bayescycle.noise.tails import Gaussian
 
 _OUTLIER_FDR = 0.05
 _OUTLIER_MISFIT = 3.0

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
 from bayescycle.inference import wald
 from bayescycle.inference.hypothesis import HypothesisTest
-from bayescycle.periods import tables
+from bayescycle.periods import saving, tables
 from bayescycle.periods.constraints import Hypothesis, read_hypothesis, working_values
 from bayescycle.periods.culture_fit import CultureFit, sigma_slope
 from bayescycle.periods.plotting import PeriodsPlots
@@ -23,6 +23,7 @@ from bayescycle.periods.screening.evidence import Evidence
 from bayescycle.periods.screening.screen import Screen
 from bayescycle.periods.screening.templates import Templates
 from bayescycle.periods.trajectory import AMPLITUDE, PHASE, SIGMA, half_life, linearise
+from bayescycle.storage.record import Record, arguments
 
 if TYPE_CHECKING:
     from bayescycle.periods.specification import RandomPeriods
@@ -312,4 +313,15 @@ class PeriodsFit(tables.DefaultTables, PeriodsPlots):
         """Write the fit, with its specification and its data, to a netCDF file."""
         from bayescycle.storage import netcdf
 
-        netcdf.save(self, path)
+        estimates, cultures = saving.describe_fits(self.cultures)
+        searched = {name: arguments(evidence) for name, evidence in self.searched.items()}
+        details = {"notes": self.notes, "cultures": cultures, "searched": searched}
+        record = Record("periods_fit", arguments(self.model), self.data, estimates, details)
+        netcdf.write(record, path)
+
+    @classmethod
+    def from_record(cls, model: "RandomPeriods", record: Record) -> Self:
+        """Rebuild a fit from what `save` wrote."""
+        searched = {name: Evidence(**saved) for name, saved in record.details["searched"].items()}
+        cultures = saving.restore_fits(model, record)
+        return cls(model, record.data, record.details["notes"], cultures, searched)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,11 +17,12 @@ from bayescycle.inference.circular import circular_mean, wrap_difference
 from bayescycle.inference.verdict import Verdict
 from bayescycle.inference.wald import check_level
 from bayescycle.parallel import chunks
-from bayescycle.periods import tables, whitening
+from bayescycle.periods import saving, tables, whitening
 from bayescycle.periods.checks import discrepancies
 from bayescycle.periods.plotting import PosteriorPlots
 from bayescycle.periods.problem import Problem
 from bayescycle.periods.trajectory import PARAMETERS, PERIOD, half_life, trajectories
+from bayescycle.storage.record import Record, arguments
 
 if TYPE_CHECKING:
     from bayescycle.periods.specification import RandomPeriods
@@ -229,7 +230,21 @@ class PeriodsPosterior(tables.DefaultTables, PosteriorPlots):
         """Write the posterior, with its specification and its data, to a netCDF file."""
         from bayescycle.storage import netcdf
 
-        netcdf.save(self, path)
+        details = {
+            "notes": self.notes,
+            "cultures": [saving.describe_problem(problem) for problem in self.problems],
+            "verdict": arguments(self.verdict),
+        }
+        specification = arguments(self.model)
+        record = Record("periods_posterior", specification, self.data, {}, details, self.idata)
+        netcdf.write(record, path)
+
+    @classmethod
+    def from_record(cls, model: "RandomPeriods", record: Record) -> Self:
+        """Rebuild a posterior from what `save` wrote."""
+        notes, verdict = record.details["notes"], Verdict(**record.details["verdict"])
+        problems = saving.restore_problems(model, record)
+        return cls(model, record.data, notes, record.idata, verdict, problems)
 
 
 def _thinned(draws: int) -> slice:

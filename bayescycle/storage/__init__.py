@@ -1,1 +1,1 @@
-"""The netCDF format of saved results. It knows no model: any nest of dataclasses can be saved."""
+"""The netCDF format of saved results. It knows records, and no model."""

@@ -1,30 +1,43 @@
-"""The names under which classes and functions are saved, and which of them a file may ask for."""
+"""The names under which classes and functions are saved. A file can ask for no others."""
 
 import dataclasses
-import inspect
 from collections.abc import Iterable
 from enum import Enum
-from importlib import import_module
 from typing import Any
 
+from bayescycle.curves.kernel import KernelCurve
+from bayescycle.curves.parametric import (
+    BiExponential,
+    Emax,
+    Hyperbolic,
+    Logistic,
+    Parametric,
+    TripleLogistic,
+)
+from bayescycle.curves.periodic import DampedWave, Fourier
+from bayescycle.curves.polynomial import BSpline, Legendre, PerTime
+from bayescycle.curves.stages import Stages
 from bayescycle.errors import InputError
+from bayescycle.inference.priors import Prior
+from bayescycle.noise.environments import Nonseparable, PerEnvironment, Separable
+from bayescycle.noise.kernel import KernelCovariance
+from bayescycle.noise.serial import AR1, ARMA, SAD1
+from bayescycle.noise.simple import CompoundSymmetry, Spherical, Unstructured
+from bayescycle.noise.tails import Gaussian, StudentT
 
-_OUR_RECORDS = ("data", "curves", "noise", "inference", "periods", "mixture", "studies")
-# A saved function is called later on, so a file can name only those that are formulas.
-_OUR_FUNCTIONS = ("curves", "noise")
+BUILT_IN: dict[str, type] = {
+    kind.__name__: kind
+    for kind in (
+        *(Legendre, PerTime, BSpline, KernelCurve, Fourier, DampedWave, Stages, Parametric),
+        *(Logistic, TripleLogistic, BiExponential, Emax, Hyperbolic),
+        *(Spherical, Unstructured, CompoundSymmetry, AR1, ARMA, SAD1, KernelCovariance),
+        *(Separable, Nonseparable, PerEnvironment, Gaussian, StudentT, Prior),
+    )
+}
+"""The classes that a specification can hold, under their public names, which never change."""
 
 
-def name_of(thing: Any) -> str:
-    """Name a class or function. A user's has no module, as scripts and notebooks move."""
-    module = getattr(thing, "__module__", None) or ""
-    packages = _OUR_RECORDS if isinstance(thing, type) else _OUR_FUNCTIONS
-    name = thing.__name__
-    if _is_in(module, packages) and getattr(import_module(module), name, None) is thing:
-        return f"{module}:{name}"
-    return name
-
-
-def is_record(kind: Any) -> bool:
+def has_fields(kind: Any) -> bool:
     """Whether `kind` is a class whose instances are wholly described by their fields."""
     return isinstance(kind, type) and (
         dataclasses.is_dataclass(kind)
@@ -33,23 +46,12 @@ def is_record(kind: Any) -> bool:
     )
 
 
-def find(name: str, families: Iterable[Any]) -> Any:
-    """Return our class or function of this name, or the one that the caller passed in."""
-    module, _, attribute = name.rpartition(":")
-    if not module:
-        matches = {family for family in families if getattr(family, "__name__", None) == name}
-        if len(matches) != 1:
-            raise InputError(
-                f"it uses {name!r}, which is not part of bayescycle. Pass that class or function, "
-                f"and no other of its name: load(path, families=[{name}])."
-            )
-        return matches.pop()
-    if _is_in(module, _OUR_RECORDS):
-        thing: Any = getattr(import_module(module), attribute)
-        if (is_record(thing) or inspect.isfunction(thing)) and name_of(thing) == name:
-            return thing
-    raise ValueError(f"it asks for {name!r}, which a result cannot hold")
-
-
-def _is_in(module: str, packages: tuple[str, ...]) -> bool:
-    return any(f"{module}.".startswith(f"bayescycle.{package}.") for package in packages)
+def find_users(name: str, families: Iterable[Any]) -> Any:
+    """Return the user's class or function of this name. Modules move, so they do not count."""
+    matches = {family for family in families if getattr(family, "__name__", None) == name}
+    if len(matches) != 1:
+        raise InputError(
+            f"it uses {name!r}, which is not part of bayescycle. Pass that class or function, "
+            f"and no other of its name: load(path, families=[{name}])."
+        )
+    return matches.pop()

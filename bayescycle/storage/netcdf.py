@@ -1,9 +1,10 @@
-"""The saved format: a netCDF file that holds a result's arrays and a description of the rest."""
+"""The saved file: netCDF, with a record's arrays as variables and the rest as JSON attributes."""
 
 import json
 import os
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,66 +14,64 @@ import h5py
 from bayescycle import __version__
 from bayescycle.errors import InputError
 from bayescycle.storage.atomic import atomic_file
+from bayescycle.storage.format_1 import read_format_1
 from bayescycle.storage.reading import Reader
+from bayescycle.storage.record import Record
+from bayescycle.storage.timecourse import join_time_course, split_time_course
 from bayescycle.storage.writing import Writer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_PARTS = ("specification", "data", "estimates", "details", "idata")
 # HDF5 ignores what follows its own data. A checksum there is checked before HDF5 reads anything,
 # since damage can make it return wrong values or never return.
 _SEAL = b"bayescycle crc32"
 _BLOCK = 2**24
 
 
-def save(result: Any, path: str | Path) -> None:
-    """Write a dataclass, with all that it holds, to a netCDF file. The write is atomic."""
+def write(record: Record, path: str | Path) -> None:
+    """Write a record. Readers see the earlier file or the whole new one, never a part."""
+    parts = vars(record) | {"data": split_time_course(record.data)}
     with atomic_file(path) as draft:
         with h5netcdf.File(draft, "w") as file:
             file.attrs["format_version"] = FORMAT_VERSION
             file.attrs["bayescycle_version"] = __version__
-            file.attrs["kind"] = type(result).__name__
-            file.attrs["description"] = json.dumps(Writer(file).describe(result, "/result"))
+            file.attrs["kind"] = record.kind
+            writer = Writer(file)
+            for name in _PARTS:
+                file.attrs[name] = json.dumps(writer.describe(parts[name], f"/{name}"))
         with draft.open("rb+") as stream:
             stream.write(_SEAL + _checksum(stream, draft.stat().st_size))
 
 
-def load(path: str | Path, families: Iterable[Any] = ()) -> Any:
-    """Read a result that its `save` method wrote.
+def read(path: str | Path, families: Iterable[Any] = ()) -> Record:
+    """Return the record in a file of any released format. `families` are the user's own."""
+    with Path(path).open("rb") as stream, reporting_damage(path):
+        sealed = _is_sealed(stream)
+        with h5py.File(stream, "r") as file:
+            _check_format(file.attrs, sealed)
+            if file.attrs["format_version"].item() == 1:
+                return read_format_1(file, json.loads(file.attrs["description"]), families)
+            reader = Reader(file, families)
+            parts = {name: reader.rebuild(json.loads(file.attrs[name])) for name in _PARTS}
+            parts["data"] = join_time_course(parts["data"])
+            return Record(file.attrs["kind"], **parts)
 
-    The file names the type of its result. It holds no code, and loading builds nothing but
-    bayescycle's own classes and those in `families`.
 
-    Parameters
-    ----------
-    path : str or Path
-    families : iterable of classes and functions
-        The curves, covariances and curve functions of your own that the model used.
-
-    Returns
-    -------
-    A fit or a posterior that can do all that the saved one could.
-
-    Raises
-    ------
-    InputError
-        If the file is damaged, is not a saved result, has a newer format, or needs a family
-        that was not passed.
-    """
-    with Path(path).open("rb") as stream:
-        try:
-            sealed = _is_sealed(stream)
-            with h5py.File(stream, "r") as file:
-                _check_format(file.attrs, sealed)
-                return Reader(file, families).rebuild(json.loads(file.attrs["description"]))
-        except InputError as error:
-            raise InputError(f"Cannot load {path}: {error}") from None
-        except MemoryError:
-            raise
-        # A foreign file can fail in nearly any way, in HDF5, JSON or a class's own checks.
-        except Exception as error:
-            raise InputError(
-                f"Cannot load {path}: it is damaged or is not a saved result ({error}). "
-                "Restore it from a copy, or run the analysis again."
-            ) from error
+@contextmanager
+def reporting_damage(path: str | Path) -> Iterator[None]:
+    """Turn whatever goes wrong in loading a file into one message that names it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"Cannot load {path}: {error}") from None
+    except MemoryError:
+        raise
+    # A foreign file can fail in nearly any way, in HDF5, JSON or a class's own checks.
+    except Exception as error:
+        raise InputError(
+            f"Cannot load {path}: it is damaged or is not a saved result ({error}). "
+            "Restore it from a copy, or run the analysis again."
+        ) from error
 
 
 def _checksum(stream: BinaryIO, size: int) -> bytes:

@@ -1,4 +1,4 @@
-"""Rebuilding a result from the description that `writing.Writer` made of it."""
+"""Rebuilding a value from the description that `writing.Writer` made of it."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayescycle.storage import names
 from bayescycle.storage.arrays import read_array
+from bayescycle.storage.record import Variable
 
 
 class Reader:
@@ -39,13 +40,21 @@ class Reader:
         return dict(items)
 
     def _build_named(self, name: str) -> Any:
-        return names.find(name, self.families)
+        return names.find_users(name, self.families)
+
+    def _build_built_in(self, name: str, fields: dict[str, Any]) -> Any:
+        if name not in names.BUILT_IN:
+            raise ValueError(f"it asks for {name!r}, which a result cannot hold")
+        return names.BUILT_IN[name](**fields)
 
     def _build_record(self, name: str, fields: dict[str, Any]) -> Any:
-        kind = names.find(name, self.families)
-        if not names.is_record(kind):
+        kind = names.find_users(name, self.families)
+        if not names.has_fields(kind):
             raise ValueError(f"{name!r} is not a dataclass")
         return kind(**fields)
+
+    def _build_labelled(self, dimensions: list[str], values: np.ndarray) -> Variable:
+        return Variable(tuple(dimensions), values)
 
     def _build_variable(self, path: str, dtype: str) -> np.ndarray:
         return read_array(self.file, path, dtype)

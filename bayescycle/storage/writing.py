@@ -1,10 +1,10 @@
-"""Describing a result as JSON, while its arrays go into the netCDF file beside the description.
+"""Describing a value as JSON, while its arrays go into the netCDF file beside the description.
 
-Numbers, text, None and lists stand for themselves. Anything else is an object whose "is" names
-the method of `reading.Reader` that rebuilds it, and whose other keys are that method's arguments.
+Numbers, text, None, lists and dictionaries of names stand for themselves. Anything else is an
+object whose "is" names the method of `reading.Reader` that rebuilds it, and whose other keys are
+that method's arguments. A user's family and a posterior's attributes may hold nearly any value.
 """
 
-import dataclasses
 import sys
 from collections.abc import Mapping, Sequence
 from enum import Enum
@@ -16,7 +16,8 @@ import pandas as pd
 
 from bayescycle.errors import InputError
 from bayescycle.storage.arrays import is_text, require_group, write_array
-from bayescycle.storage.names import is_record, name_of
+from bayescycle.storage.names import BUILT_IN, has_fields
+from bayescycle.storage.record import Variable, arguments
 
 # A netCDF variable costs milliseconds, so an unlabelled array this small stays in the JSON.
 _INLINE_SIZE = 256
@@ -28,14 +29,15 @@ class Writer:
     def __init__(self, file: h5netcdf.File) -> None:
         self.file = file
         self._named: dict[str, Any] = {}
-        # Holding each array keeps its id from being reused.
-        self._written: dict[int, tuple[np.ndarray, Any]] = {}
         self._root_is_free = True
 
     def describe(self, value: Any, path: str) -> Any:
         """Return the JSON for `value`; its arrays are written at or below `path`."""
-        if is_record(type(value)):
-            return self._record(value, path)
+        if isinstance(value, Variable):
+            values = self._array(np.asarray(value.values), path, value.dimensions)
+            return {"is": "labelled", "dimensions": list(value.dimensions), "values": values}
+        if has_fields(type(value)):
+            return self._instance(value, path)
         if isinstance(value, np.generic):
             return self.describe(value.item(), path)
         if value is None or isinstance(value, bool | int | float | str):
@@ -53,6 +55,8 @@ class Writer:
         if xr and isinstance(value, xr.DataTree | xr.Dataset | xr.DataArray):
             return self._xarray(value, path, xr)
         if isinstance(value, Mapping):
+            if all(isinstance(key, str) and key and key != "is" for key in value):
+                return {key: self.describe(item, f"{path}/{key}") for key, item in value.items()}
             items = self.describe([list(item) for item in value.items()], path)
             return {"is": "mapping", "items": items}
         if callable(value) and hasattr(value, "__name__"):
@@ -63,7 +67,7 @@ class Writer:
         )
 
     def _name(self, thing: Any) -> str:
-        name = name_of(thing)
+        name = thing.__name__
         if self._named.setdefault(name, thing) is not thing:
             raise InputError(
                 f"Cannot save two different classes or functions that are both named {name!r}. "
@@ -71,34 +75,24 @@ class Writer:
             )
         return name
 
-    def _record(self, value: Any, path: str) -> dict[str, Any]:
-        fields = {}
+    def _instance(self, value: Any, path: str) -> dict[str, Any]:
+        kind = type(value)
         if isinstance(value, Enum):
-            fields["value"] = self.describe(value.value, path)
-        elif isinstance(value, tuple):
-            for name, item in value._asdict().items():  # type: ignore[attr-defined]
-                fields[name] = self.describe(item, f"{path}/{name}")
+            given = {"value": value.value}
         else:
-            for field in filter(lambda field: field.init, dataclasses.fields(value)):
-                item, place = getattr(value, field.name), f"{path}/{field.name}"
-                fields[field.name] = (
-                    self._array(item, place, field.metadata.get("dimensions"))
-                    if isinstance(item, np.ndarray)
-                    else self.describe(item, place)
-                )
-        return {"is": "record", "name": self._name(type(value)), "fields": fields}
+            given = value._asdict() if hasattr(value, "_asdict") else arguments(value)
+        fields = {name: self.describe(item, f"{path}/{name}") for name, item in given.items()}
+        if BUILT_IN.get(kind.__name__) is kind:
+            return {"is": "built_in", "name": kind.__name__, "fields": fields}
+        return {"is": "record", "name": self._name(kind), "fields": fields}
 
     def _array(self, array: np.ndarray, path: str, dimensions: Sequence[str] | None = None) -> Any:
-        if id(array) in self._written:
-            return self._written[id(array)][1]
         storable = array.size and (array.dtype.kind in "biuf" or is_text(array))
         if not storable or (dimensions is None and array.size <= _INLINE_SIZE):
             return self._inline(array, path)
         name = path.rsplit("/", 1)[1]
         dimensions = dimensions or [f"{name}_dim_{axis}" for axis in range(array.ndim)]
-        description = {"is": "variable", **write_array(self.file, path, array, dimensions)}
-        self._written[id(array)] = array, description
-        return description
+        return {"is": "variable", **write_array(self.file, path, array, dimensions)}
 
     def _inline(self, array: np.ndarray, path: str) -> dict[str, Any]:
         if array.dtype.kind == "c":
@@ -177,6 +171,5 @@ class Writer:
         return {"is": "dataset", **parts, "attrs": self.describe(value.attrs, f"{path}/attrs")}
 
     def _variable(self, variable: Any, path: str) -> list[Any]:
-        # A new view, so that an array shared by two groups appears in both.
-        values = self._array(variable.to_numpy().view(), path, variable.dims)
+        values = self._array(variable.to_numpy(), path, variable.dims)
         return [list(variable.dims), values, self.describe(variable.attrs, f"{path}_attrs")]

@@ -1,4 +1,5 @@
 import json
+import re
 import zlib
 from dataclasses import dataclass, field
 from enum import Enum
@@ -11,7 +12,9 @@ import pytest
 import xarray as xr
 
 import bayescycle as bc
-from bayescycle.storage.netcdf import save
+from bayescycle.storage import netcdf
+from bayescycle.storage.names import BUILT_IN
+from bayescycle.storage.record import Record
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,24 @@ def ramp(t, slope):
     return slope * t
 
 
+def save(content, path, data=None):
+    data = data or bc.TimeCourse.from_arrays(np.eye(2), [0, 1])
+    netcdf.write(Record("box", {}, data, {}, {"content": content}), path)
+
+
+def load(path, families=()):
+    return netcdf.read(path, families).details["content"]
+
+
+def sealed_again(path, **attributes):
+    with h5py.File(path, "r+") as file:
+        file.attrs.update(attributes)
+    with pytest.raises(bc.InputError, match="another program"):
+        bc.load(path)
+    changed = path.read_bytes()
+    path.write_bytes(changed + b"bayescycle crc32" + zlib.crc32(changed).to_bytes(4))
+
+
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "fit.nc"
@@ -42,7 +63,7 @@ def path(tmp_path):
 def round_trip(path):
     def run(content):
         save(Box(content), path)
-        return bc.load(path, families=[Box, Colour, Pair, ramp]).content
+        return load(path, families=[Box, Colour, Pair, ramp]).content
 
     return run
 
@@ -104,12 +125,33 @@ def test_a_posterior_comes_back_and_opens_in_xarray(round_trip, path):
         xr.testing.assert_equal(opened["sample_stats"].to_dataset(), stats)
 
 
-def test_a_time_course_comes_back_and_is_stored_once(round_trip, path, data):
-    loaded, _ = round_trip([data, data])
+def test_a_time_course_comes_back(path, data):
+    save(None, path, data)
+    loaded = netcdf.read(path).data
     for name, value in vars(data).items():
         np.testing.assert_equal(getattr(loaded, name), value)
-    with h5py.File(path) as file:
-        assert list(file["result/content"]) == ["0"]
+
+
+@pytest.mark.parametrize(
+    ("model", "group", "name", "dimensions"),
+    [
+        (bc.RandomPeriods(), "environment_0", "curves", ("gene", "curve_parameter")),
+        (bc.EnvironmentMixture(2, "stages:logistic,9,(legendre:1)"), "", "logits", ("cluster",)),
+    ],
+)
+def test_a_result_names_no_module_and_opens_in_xarray(path, model, group, name, dimensions):
+    data = bc.studies.simulate_culture().data
+    model.fit(data).save(path)
+    assert not re.search(rb"bayescycle[.:]\w", path.read_bytes())
+    with xr.open_datatree(path, engine="h5netcdf") as opened:
+        assert opened[f"estimates/{group}"][name].dims == dimensions
+        np.testing.assert_array_equal(opened["data"]["values"], data.values)
+
+
+def test_every_public_family_can_be_saved():
+    public = {getattr(bc, name) for name in bc.__all__}
+    families = {*bc.Curve.known().values(), *bc.Covariance.known().values()} & public
+    assert families <= set(BUILT_IN.values())
 
 
 def test_a_users_family_must_be_passed_in(path):
@@ -125,34 +167,26 @@ def test_a_failed_save_leaves_the_earlier_file(path, content, message):
     save(Box(1), path)
     with pytest.raises(bc.InputError, match=message):
         save(Box(content), path)
-    assert bc.load(path, [Box]) == Box(1)
+    assert load(path, [Box]) == Box(1)
     assert list(path.parent.iterdir()) == [path]
 
 
 @pytest.mark.parametrize(
-    "name",
-    [
-        "pathlib:Path",
-        "bayescycle.storage.netcdf:save",
-        "bayescycle.data.reading:read",
-        "bayescycle.data.timecourse:np",
-        "bayescycle.data.timecourse:dataclass",
-    ],
+    "name", ["pathlib:Path", "bayescycle.data.reading:read", "bayescycle.data.timecourse:np"]
 )
-def test_a_file_cannot_ask_for_other_code(path, name):
-    save(Box(1), path)
-    with h5py.File(path, "r+") as file:
-        file.attrs["description"] = json.dumps({"is": "named", "name": name})
-    with pytest.raises(bc.InputError, match="another program"):
-        bc.load(path)
-    changed = path.read_bytes()
-    path.write_bytes(changed + b"bayescycle crc32" + zlib.crc32(changed).to_bytes(4))
+@pytest.mark.parametrize(
+    ("version", "part", "kind"), [(1, "description", "record"), (2, "details", "built_in")]
+)
+def test_a_file_cannot_ask_for_other_code(path, name, version, part, kind):
+    save(1, path)
+    request = json.dumps({"is": kind, "name": name, "fields": {}})
+    sealed_again(path, format_version=version, **{part: request})
     with pytest.raises(bc.InputError, match="cannot hold"):
         bc.load(path)
 
 
 def test_a_newer_format_is_refused(path, data):
-    save(data, path)
+    save(None, path, data)
     with h5py.File(path, "r+") as file:
         file.attrs["format_version"] = 99
     with pytest.raises(bc.InputError, match=r"format 99.*Upgrade"):
@@ -160,7 +194,7 @@ def test_a_newer_format_is_refused(path, data):
 
 
 def test_damage_is_noticed(path, data):
-    save(data, path)
+    save(None, path, data)
     whole = path.read_bytes()
     value = data.values[7, 1].tobytes()
     altered = [whole.replace(value, bytes(8)), whole.replace(b"g123", b"g124")]

@@ -1,0 +1,74 @@
+"""The parts of a random-periods result as a saved file holds them, with genes in input order."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bayescycle.inference.priors import Prior
+from bayescycle.periods.bounds import Bounds
+from bayescycle.periods.culture_fit import CultureFit
+from bayescycle.periods.mode import Mode
+from bayescycle.periods.panel import Panel
+from bayescycle.periods.problem import Problem
+from bayescycle.storage.record import Record, Variable
+
+
+def describe_problem(problem: Problem) -> dict[str, Any]:
+    """Return the bounds and the priors that one environment was estimated under."""
+    return {
+        "period_range": problem.bounds.period,
+        "largest_sigma": problem.bounds.sigma,
+        "priors": _reordered(problem.priors, np.argsort(problem.panel.rows)),
+    }
+
+
+def restore_problems(model: Any, record: Record) -> tuple[Problem, ...]:
+    """Undo `describe_problem` for every environment."""
+    problems = []
+    for name, saved in zip(record.data.environment_names, record.details["cultures"], strict=True):
+        panel = Panel.of(record.data, name)
+        bounds = Bounds(saved["period_range"], saved["largest_sigma"])
+        priors = _reordered(saved["priors"], panel.rows)
+        problems.append(Problem(panel, bounds, priors, model.periods, model.published))
+    return tuple(problems)
+
+
+def describe_fits(fits: Sequence[CultureFit]) -> tuple[dict[str, Variable], list[dict[str, Any]]]:
+    """Return the estimates of all environments, and the details of each."""
+    estimates, cultures = {}, []
+    for index, fit in enumerate(fits):
+        in_input_order, group = fit.problem.panel.in_input_order, f"environment_{index}"
+        curves = in_input_order(fit.curves)
+        estimates[f"{group}/curves"] = Variable(("gene", "curve_parameter"), curves)
+        cultures.append(describe_problem(fit.problem))
+        if fit.mode is None:
+            continue
+        cultures[-1] |= {"pivot": fit.mode.pivot, "converged": fit.mode.converged}
+        for name, value in fit.mode.point.items():
+            estimates[f"{group}/mode/{name}"] = (
+                Variable(("gene",), in_input_order(value)) if value.ndim else Variable((), value)
+            )
+    return estimates, cultures
+
+
+def restore_fits(model: Any, record: Record) -> tuple[CultureFit, ...]:
+    """Undo `describe_fits`."""
+    fits = []
+    for index, problem in enumerate(restore_problems(model, record)):
+        rows, saved, mode = problem.panel.rows, record.details["cultures"][index], None
+        if values := record.group(f"environment_{index}/mode"):
+            point = {name: value[rows] if value.ndim else value for name, value in values.items()}
+            mode = Mode(point, saved["pivot"], saved["converged"])
+        fits.append(CultureFit(problem, record.group(f"environment_{index}")["curves"][rows], mode))
+    return tuple(fits)
+
+
+def _reordered(priors: dict[str, Prior], order: np.ndarray) -> dict[str, Prior]:
+    """Reorder the parameters that have a value for each gene."""
+    return {
+        name: Prior(
+            prior.family, {k: v[order] if np.ndim(v) else v for k, v in prior.parameters.items()}
+        )
+        for name, prior in priors.items()
+    }
