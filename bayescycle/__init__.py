@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from bayescycle.curves.polynomial import Legendre as Legendre
     from bayescycle.curves.polynomial import PerTime as PerTime
     from bayescycle.curves.stages import Stages as Stages
-    from bayescycle.data.reading import read as read
     from bayescycle.data.timecourse import TimeCourse as TimeCourse
+    from bayescycle.data.timecourse import read as read
     from bayescycle.errors import InputError as InputError
     from bayescycle.inference.comparison import compare as compare
     from bayescycle.inference.priors import Prior as Prior
@@ -87,7 +87,7 @@ _MODULES = {
     "TimeCourse": "data.timecourse",
     "compare": "inference.comparison",
     "load": "loading",
-    "read": "data.reading",
+    "read": "data.timecourse",
 }
 
 __all__ = list(_MODULES)

@@ -11,7 +11,7 @@ from bayescycle.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bayescycle.data.timecourse import TimeCourse
+    from bayescycle.data.measurements import Measurements
 
 _HEADER = b"gene,environment,time,replicate,value\n"
 _VALUES_AT_ONCE = 1_000_000
@@ -27,7 +27,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     """Read the data, print its design, and write it as a long table if asked."""
-    from bayescycle.data.preparing import prepare
+    from bayescycle.data.timecourse import prepare
     from bayescycle.report.files import write_csv
     from bayescycle.storage.atomic import atomic_file
 
@@ -38,7 +38,8 @@ def run(options: Namespace) -> None:
     if options.out:
         with atomic_file(options.out) as draft:
             write_csv(_tidy(unchanged), draft)
-    design = data.design.map(lambda cell: f"{cell:g}" if isinstance(cell, float) else _shown(cell))
+    design = data.design[["sample", "time", "environment", "replicate"]]
+    design = design.map(lambda cell: f"{cell:g}" if isinstance(cell, float) else _shown(cell))
     print(design.to_string(index=False), data, sep="\n\n")
 
 
@@ -59,21 +60,21 @@ def _check_replaceable(path: Path, sources: list[str | None]) -> None:
         )
 
 
-def _tidy(data: "TimeCourse") -> Iterator["pd.DataFrame"]:
+def _tidy(data: "Measurements") -> Iterator["pd.DataFrame"]:
     import numpy as np
     import pandas as pd
 
     samples = len(data.samples)
     step = _VALUES_AT_ONCE // samples
     for start in range(0, len(data.genes), step):
-        part = data.take(np.arange(start, min(start + step, len(data.genes))))
-        gene, sample = np.divmod(np.arange(part.values.size), samples)
+        genes, values = data.genes[start : start + step], data.values[start : start + step]
+        gene, sample = np.divmod(np.arange(values.size), samples)
         yield pd.DataFrame(
             {
-                "gene": pd.Categorical(part.genes)[gene],
-                "environment": pd.Categorical(part.environments)[sample],
-                "time": part.times[sample],
-                "replicate": pd.Categorical(part.replicates)[sample],
-                "value": part.values.ravel(),
+                "gene": pd.Categorical(genes)[gene],
+                "environment": pd.Categorical(data.design.environments)[sample],
+                "time": data.design.times[sample],
+                "replicate": pd.Categorical(data.design.replicates)[sample],
+                "value": values.ravel(),
             }
         )

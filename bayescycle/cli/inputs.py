@@ -10,6 +10,7 @@ from bayescycle.data.options import DECIMALS, JOINS, TRANSFORMS, Options
 if TYPE_CHECKING:
     import pandas as pd
 
+    from bayescycle.data.measurements import Measurements
     from bayescycle.data.timecourse import TimeCourse
 
 _LISTS = {
@@ -56,14 +57,14 @@ def add_options(parser: ArgumentParser) -> None:
 
 def read_data(options: Namespace) -> "TimeCourse":
     """Read and transform the data that the options name."""
-    from bayescycle.data.preparing import prepare
+    from bayescycle.data.timecourse import prepare
 
     return prepare(read_unchanged(options), options.transform)
 
 
-def read_unchanged(options: Namespace) -> "TimeCourse":
+def read_unchanged(options: Namespace) -> "Measurements":
     """Read the data that the options name, before any transform."""
-    from bayescycle.data.reading import read_as_is
+    from bayescycle.data.readers.experiment import read_measurements
 
     given = {f.name: value for f in fields(Options) if (value := getattr(options, f.name))}
     for name in given.keys() & _LISTS.keys():
@@ -74,12 +75,12 @@ def read_unchanged(options: Namespace) -> "TimeCourse":
         given["environment_columns"] = []
     if given.get("separator") in ("tab", "\\t"):
         given["separator"] = "\t"
-    return read_as_is(options.data, options.samples, **given)
+    return read_measurements(options.data, options.samples, **given)
 
 
 def read_markers(given: str, data: "TimeCourse", options: Namespace) -> list[str]:
     """Read A,B,C or a file of names; all of them must be genes of `data`."""
-    from bayescycle.data.annotations import read_gene_list
+    from bayescycle.data.readers.gene_annotations import read_gene_list
 
     names = read_gene_list(given, data.genes, options.encoding)
     return list(dict.fromkeys(data.select(names).genes))
@@ -87,9 +88,9 @@ def read_markers(given: str, data: "TimeCourse", options: Namespace) -> list[str
 
 def read_covariates(path: str, data: "TimeCourse") -> "pd.DataFrame":
     """Read a table of covariates, indexed by gene."""
-    from bayescycle.data import annotations
+    from bayescycle.data.readers import gene_annotations
 
-    return annotations.read_covariates(path, data.genes)
+    return gene_annotations.read_covariates(path, data.genes)
 
 
 def input_hashes(options: Namespace, *others: Any) -> dict[str, str]:

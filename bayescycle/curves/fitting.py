@@ -1,12 +1,13 @@
 """Curves over all environments at once, and the search for their nonlinear parameters."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from bayescycle.arrays import Array
 from bayescycle.curves.base import Curve
+from bayescycle.data.design import Design
 
 _DIFFERENCE = 1e-6
 # Beyond this every built-in shape has reached its limit, and the search would only drift.
@@ -15,19 +16,7 @@ _CANDIDATES = 6
 _DAMPINGS = np.array([1e-6, 1e-3, 3e-2, 1.0])
 
 
-class Samples(Protocol):
-    """The part of a design that curves need."""
-
-    @property
-    def times(self) -> np.ndarray: ...
-    @property
-    def environment(self) -> np.ndarray: ...
-    @property
-    def names(self) -> tuple[str, ...]: ...
-    def observed(self, environment: int) -> np.ndarray: ...
-
-
-def design_basis(xp: Any, curve: Curve, design: Samples, shapes: Array = None) -> Array:
+def design_basis(xp: Any, curve: Curve, design: Design, shapes: Array = None) -> Array:
     """Return the basis of every environment side by side, as (..., samples, coefficients).
 
     `shapes` is (..., environments, shape_size); a linear curve needs none, and gives NumPy.
@@ -38,7 +27,7 @@ def design_basis(xp: Any, curve: Curve, design: Samples, shapes: Array = None) -
     return xp.concatenate(blocks, axis=-1)
 
 
-def _block(xp: Any, curve: Curve, design: Samples, environment: int, shape: Array) -> Array:
+def _block(xp: Any, curve: Curve, design: Design, environment: int, shape: Array) -> Array:
     """Return one environment's basis over all samples, with zeros for those of the others."""
     observed = design.observed(environment)
     placement = (design.times[:, None] == observed) & (design.environment == environment)[:, None]
@@ -47,7 +36,7 @@ def _block(xp: Any, curve: Curve, design: Samples, environment: int, shape: Arra
 
 def fit_curves(
     curve: Curve,
-    design: Samples,
+    design: Design,
     targets: np.ndarray,
     whitener: np.ndarray,
     shapes: np.ndarray | None = None,
@@ -114,7 +103,7 @@ def descend(
 
 def _search(
     curve: Curve,
-    design: Samples,
+    design: Design,
     targets: np.ndarray,
     whitener: np.ndarray,
     shapes: np.ndarray,

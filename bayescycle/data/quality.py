@@ -1,9 +1,12 @@
 """Genes that no model can use, and samples that look wrong."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import combinations
 
 import numpy as np
+
+from bayescycle.data.design import Design
+from bayescycle.data.wording import Caution, count, listing, option
 
 # A gene that never reaches this count shows the noise of counting and little else.
 MIN_COUNT = 10
@@ -29,6 +32,32 @@ def gene_status(
     status[2 * present < measured.shape[1]] = "too few values"
     status[present == 0] = "no values"
     return status
+
+
+def notes_on_gene_names(genes: np.ndarray) -> list[str]:
+    """Return a note on genes without a name, and one on repeated names, where there are any."""
+    uses = Counter(genes)
+    notes = [f"No name is given for {count(blank, 'gene')}."] if (blank := uses.pop("", 0)) else []
+    if repeated := [name for name, number in uses.items() if number > 1]:
+        notes.append(f"Rows that share a name were kept apart: {listing(repeated)}.")
+    return notes
+
+
+def notes_on_outliers(values: np.ndarray, usable: np.ndarray, design: Design) -> list[str]:
+    """Return a warning that names any outlying samples, judged on the `usable` genes."""
+    outliers: list[int] = []
+    for name in design.names:
+        columns = np.flatnonzero(design.environments == name)
+        found = outlying_samples(values[np.ix_(usable, columns)], design.times[columns])
+        outliers.extend(columns[found])
+    if not outliers:
+        return []
+    note = (
+        "Each of these samples disagrees with its neighbours across the genes: "
+        f"{listing(np.asarray(design.samples)[outliers], 20)}. They were kept; leave out any that "
+        f"failed or is mislabelled with {option('ignore')}."
+    )
+    return [Caution(note)]
 
 
 def identical_samples(values: np.ndarray) -> list[list[int]]:

@@ -1,10 +1,10 @@
-"""The data model: a gene-by-sample matrix and the design of its samples."""
+"""The data model, a gene-by-sample matrix with the design of its samples, and how to read one."""
 
 import hashlib
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,11 +12,16 @@ import numpy as np
 import pandas as pd
 
 from bayescycle.data import limits, quality
+from bayescycle.data.cleaning import clean
+from bayescycle.data.design import Design
+from bayescycle.data.measurements import Measurements
 from bayescycle.data.options import TRANSFORMS, check_choice
-from bayescycle.data.ordering import sorted_design
-from bayescycle.data.transforms import apply_transform
+from bayescycle.data.readers.experiment import read_measurements
+from bayescycle.data.transforms import apply_transform, undo_transform
 from bayescycle.data.wording import Caution, count, listing, quote, suggest
 from bayescycle.errors import InputError
+
+_DESIGN_FIELDS = tuple(item.name for item in fields(Design))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +50,13 @@ class TimeCourse:
     offset : float
     size_factors : array of float, shape (samples,), or None
         After a transform, `values` is log2(x / size_factors + offset).
+    counts : array of float, shape (genes, samples), or None
+        The counts as read, if the transform was "counts".
+    sheet : dict of arrays of str, shape (samples,)
+        Each column of the sample sheet, as text under its own header.
+    sheet_roles : dict of tuples of str
+        The headers in `sheet` that gave the "sample", "time", "time_unit", "environment" and
+        "replicate". A role that no column gave is absent.
     """
 
     genes: np.ndarray
@@ -60,6 +72,9 @@ class TimeCourse:
     warnings: tuple[str, ...] = ()
     offset: float = 0.0
     size_factors: np.ndarray | None = None
+    counts: np.ndarray | None = None
+    sheet: dict[str, np.ndarray] = field(default_factory=dict)
+    sheet_roles: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     @classmethod
     def from_arrays(
@@ -70,13 +85,15 @@ class TimeCourse:
         genes: Iterable[str] | None = None,
         environments: Iterable[str] | None = None,
         replicates: Iterable[str] | None = None,
+        columns: Mapping[str, Iterable[Any]] | None = None,
         time_unit: str | None = None,
         transform: str = "none",
     ) -> "TimeCourse":
         """Build a time course from a gene-by-sample matrix and each column's design.
 
         Infinite values count as missing. Unlike `read`, this keeps every sample and looks for no
-        odd ones, and by default it takes the values as they are.
+        odd ones, and by default it takes the values as they are. `columns` maps the name of each
+        further column of the sample sheet, such as a batch, to its value in every sample.
         """
         try:
             matrix, moments = np.asarray(values, float), [float(time) for time in times]
@@ -85,26 +102,34 @@ class TimeCourse:
         if matrix.ndim != 2 or not matrix.size:
             raise InputError(f"The values have shape {matrix.shape}. Give genes × samples.")
         limits.check_shape("The matrix", *matrix.shape)
-        rows, columns = matrix.shape
+        rows, width = matrix.shape
 
         def labels(name: str, given: Iterable[Any] | None, size: int) -> list[str]:
             texts = [""] * size if given is None else [str(label) for label in given]
             if len(texts) != size:
-                raise InputError(f"There are {len(texts)} {name} for values of {rows} × {columns}.")
+                raise InputError(f"There are {len(texts)} {name} for values of {rows} × {width}.")
             return texts
 
-        labels("times", moments, columns)
+        labels("times", moments, width)
         names = (f"gene{i + 1}" for i in range(rows)) if genes is None else genes
-        data = arrange(
-            np.where(np.isinf(matrix), np.nan, matrix),
+        sheet = {
+            str(header): labels(f"entries in the column {quote(header)}", _cells(column), width)
+            for header, column in ({} if columns is None else columns).items()
+        }
+        measured = Measurements.from_unsorted(
             np.array(labels("genes", names, rows), object),
-            moments,
-            labels("environments", environments, columns),
-            labels("replicates", replicates, columns),
-            [""] * columns,
+            np.where(np.isinf(matrix), np.nan, matrix),
+            names=[""] * width,
+            times=moments,
+            environments=labels("environments", environments, width),
+            replicates=labels("replicates", replicates, width),
+            sheet=sheet,
+            sheet_roles={},
             time_unit=time_unit,
         )
-        return data if transform == "none" else transformed(data, transform)
+        return (
+            _untransformed(measured) if transform == "none" else _transformed(measured, transform)
+        )
 
     @classmethod
     def from_frame(
@@ -114,14 +139,17 @@ class TimeCourse:
 
         The frame is read just as `read` reads a file, with the same options.
         """
-        from bayescycle.data.reading import read
-
         return read(frame, samples, transform=transform, **options)
 
     @cached_property
+    def sample_table(self) -> Design:
+        """The design as the models use it, with each sample's position in time and environment."""
+        return Design(**{name: getattr(self, name) for name in _DESIGN_FIELDS})
+
+    @property
     def environment_names(self) -> tuple[str, ...]:
         """The environments, in the order of their samples."""
-        return tuple(dict.fromkeys(self.environments))
+        return self.sample_table.names
 
     @property
     def usable(self) -> Self:
@@ -130,9 +158,8 @@ class TimeCourse:
 
     @property
     def design(self) -> pd.DataFrame:
-        """The sample sheet: sample, time, environment and replicate."""
-        design = {"sample": self.samples, "time": self.times, "environment": self.environments}
-        return pd.DataFrame(design | {"replicate": self.replicates})
+        """The sample sheet: sample, time, environment and replicate, then its other columns."""
+        return self.sample_table.to_frame()
 
     def to_frame(self) -> pd.DataFrame:
         """The values as genes × samples."""
@@ -168,27 +195,26 @@ class TimeCourse:
     def take(self, rows: np.ndarray) -> Self:
         """Keep genes by position or by a boolean mask."""
         return replace(
-            self, genes=self.genes[rows], values=self.values[rows], status=self.status[rows]
+            self,
+            genes=self.genes[rows],
+            values=self.values[rows],
+            status=self.status[rows],
+            counts=None if self.counts is None else self.counts[rows],
         )
 
     def take_samples(self, columns: np.ndarray) -> Self:
         """Keep the samples of a boolean mask. Each gene's status is judged on those alone."""
-        values = self.values[:, columns]
-        if not values.shape[1]:
-            raise InputError("No sample is selected. Keep at least one.")
+        design, values = self.sample_table.take(columns), self.values[:, columns]
         factors = None if self.size_factors is None else self.size_factors[columns]
-        measured = values
-        if self.transform != "none":
-            measured = (2**values - self.offset) * (1 if factors is None else factors)
+        is_transformed = self.transform != "none"
+        measured = undo_transform(values, self.offset, factors) if is_transformed else values
         return replace(
             self,
             values=values,
-            samples=self.samples[columns],
-            times=self.times[columns],
-            environments=self.environments[columns],
-            replicates=self.replicates[columns],
+            counts=None if self.counts is None else self.counts[:, columns],
             size_factors=factors,
             status=quality.gene_status(measured, factors, self.offset),
+            **_as_fields(design),
         )
 
     def environment(self, name: str) -> Self:
@@ -234,39 +260,108 @@ class TimeCourse:
         return "\n".join(map(str.rstrip, lines))
 
 
-def arrange(
-    values: np.ndarray,
-    genes: np.ndarray,
-    times: Sequence[float],
-    environments: Sequence[str],
-    replicates: Sequence[str],
-    names: Sequence[str],
-    **details: Any,
+def read(
+    source: Any, samples: Any = None, *, transform: str = "auto", **options: Any
 ) -> TimeCourse:
-    """Make a time course of values whose samples are in any order."""
-    order, design = sorted_design(times, environments, replicates, names)
-    ordered = np.empty(values.shape)
-    # In blocks that fit the cache, since the values may lie column by column.
-    for start in range(0, len(values), 2048):
-        ordered[start : start + 2048] = values[start : start + 2048, order]
-    return TimeCourse(genes, ordered, status=quality.gene_status(ordered), **design, **details)
+    """Read a time course, put it on a log scale, and note anything odd about it.
 
+    Most files need no options. Where one is ambiguous, the error names the option that settles it.
 
-def transformed(data: TimeCourse, transform: str) -> TimeCourse:
-    """Transform values that are as read, and judge the genes on that footing."""
+    Parameters
+    ----------
+    source : path, DataFrame, xarray object or AnnData, or a list or dict of them
+        A wide or long table. Files may be delimited text (also .gz, .bz2 or .xz), workbooks or
+        .h5ad. The keys of a dict name the environments of its tables.
+    samples : path or DataFrame, optional
+        A sample sheet, with the columns sample and time, and optionally environment and
+        replicate. Without one, the design is read from the table.
+    transform : {"auto", "none", "log2", "counts"}
+        "counts" applies size factors and a logarithm. "auto" chooses from the values.
+
+    Other Parameters
+    ----------------
+    times : sequence
+        The time of each sample column, from left to right.
+    time_unit : str
+        The unit of times that have none. Times that have one are converted to it.
+    sheets : sequence of str
+        The sheets of a workbook to read.
+    join : {"replicates", "environments"}
+        What several files or sheets are to each other.
+    environments : sequence of str
+        The environment of each file or sheet. Those that share one are replicates.
+    gene_column, value_column : str
+        The table's identifiers and, if it is long, its values.
+    sample_column, time_column, replicate_column : str
+        Columns of the sample sheet or of a long table.
+    environment_columns : sequence of str
+        The columns that together make the environment; empty for none.
+    ignore : sequence of str
+        Columns or samples to leave out.
+    missing : sequence of str
+        Further spellings of a missing value.
+    decimal : {".", ","}
+    separator, encoding : str
+    layer : str
+        The layer of an AnnData, or the variable of an xarray Dataset.
+
+    Returns
+    -------
+    TimeCourse
+        Printing it shows the design as it was understood, and what was done.
+
+    Raises
+    ------
+    InputError
+        If the input is unreadable, ambiguous or too large.
+    """
     check_choice("transform", transform, TRANSFORMS)
-    if not np.isfinite(data.values).any():
+    return prepare(read_measurements(source, samples, **options), transform)
+
+
+def prepare(measured: Measurements, transform: str) -> TimeCourse:
+    """Clean and transform values that are as read, and note what looks wrong in them."""
+    data = _transformed(clean(measured, transform), transform)
+    return data.with_notes(
+        *quality.notes_on_gene_names(data.genes),
+        *quality.notes_on_outliers(data.values, data.status == "ok", data.sample_table),
+    )
+
+
+def _untransformed(measured: Measurements, size_factors: np.ndarray | None = None) -> TimeCourse:
+    """Make a time course of the values as read. Each gene's status is judged on these."""
+    return TimeCourse(
+        measured.genes,
+        measured.values,
+        status=quality.gene_status(measured.values, size_factors),
+        time_unit=measured.time_unit,
+        **_as_fields(measured.design),
+    ).with_notes(*measured.notes)
+
+
+def _transformed(measured: Measurements, transform: str) -> TimeCourse:
+    check_choice("transform", transform, TRANSFORMS)
+    if not np.isfinite(measured.values).any():
         raise InputError("Every value is missing. Check that the right table was given.")
-    done = apply_transform(data.values, transform, data.times, data.environments)
+    design = measured.design
+    done = apply_transform(measured.values, transform, design.times, design.environments)
     return replace(
-        data,
+        _untransformed(measured.with_notes(done.note), done.size_factors),
         values=done.values,
-        status=quality.gene_status(data.values, done.size_factors),
         transform=done.name,
-        notes=(*data.notes, done.note),
         offset=done.offset,
         size_factors=done.size_factors,
+        counts=measured.values if done.name == "counts" else None,
     )
+
+
+def _as_fields(design: Design) -> dict[str, Any]:
+    return {name: getattr(design, name) for name in _DESIGN_FIELDS}
+
+
+def _cells(column: Iterable[Any]) -> list[Any]:
+    """Return a column's values, with empty text for those that are missing."""
+    return ["" if pd.isna(value) is True else value for value in pd.Series(column, dtype=object)]
 
 
 def _composed(name: str) -> str:

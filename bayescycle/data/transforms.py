@@ -39,6 +39,11 @@ def apply_transform(
     return Transformed("none", values, f"The values were not transformed. {reason}.")
 
 
+def undo_transform(values: np.ndarray, offset: float, factors: np.ndarray | None) -> np.ndarray:
+    """Return x, to rounding error, from values = log2(x / factors + offset)."""
+    return (2**values - offset) * (1 if factors is None else factors)
+
+
 def choose_transform(values: np.ndarray) -> str:
     """Tell counts, other linear measurements and logarithms apart."""
     seen = values[np.isfinite(values)]

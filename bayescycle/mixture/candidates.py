@@ -8,8 +8,8 @@ from bayescycle.curves.base import Curve
 from bayescycle.curves.fitting import design_basis
 from bayescycle.curves.polynomial import BSpline, Legendre, PerTime
 from bayescycle.curves.scales import SCALES
+from bayescycle.data.design import Design
 from bayescycle.noise.base import Covariance
-from bayescycle.noise.design import Design
 from bayescycle.noise.environments import PerEnvironment
 from bayescycle.noise.serial import AR1
 from bayescycle.noise.simple import Spherical, Unstructured

@@ -25,7 +25,6 @@ from bayescycle.mixture.sample_noise import SampleNoise
 from bayescycle.mixture.selection import Reason
 from bayescycle.mixture.separation import separated, spacings
 from bayescycle.mixture.structure import Parameters, Structure
-from bayescycle.noise.design import Design
 from bayescycle.storage.record import Record, Variable, arguments
 
 if TYPE_CHECKING:
@@ -325,7 +324,7 @@ class MixtureFit(FitTests, FitPlots):
             data=record.data,
             outcome=(details["finding"], Reason[details["reason"].upper()]),
             selection=pd.DataFrame(record.group("selection")),
-            structure=Structure(Design.of(record.data), *families, centred),
+            structure=Structure(record.data.sample_table, *families, centred),
             parameters=Parameters(**{name: saved[name] for name in _SAVED}),
             preparation=preparation,
             observations=preparation.apply_coded(record.data, saved["covariates"]),

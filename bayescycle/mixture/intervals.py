@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from bayescycle.data.design import Design
 from bayescycle.inference.wald import check_level, critical_value, numerical_jacobian
 from bayescycle.mixture import tables
-from bayescycle.noise.design import Design
 
 if TYPE_CHECKING:
     from bayescycle.mixture.fit import MixtureFit

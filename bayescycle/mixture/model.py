@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayescycle.curves.base import Curve
 from bayescycle.curves.polynomial import Legendre
+from bayescycle.data.design import Design
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
 from bayescycle.inference.priors import Prior, describe_priors
@@ -19,7 +20,6 @@ from bayescycle.mixture.priors import DESCRIPTIONS, check_priors, posterior_mode
 from bayescycle.mixture.search import CRITERIA, Search
 from bayescycle.mixture.selection import Options, choose
 from bayescycle.noise.base import Covariance
-from bayescycle.noise.design import Design
 from bayescycle.noise.serial import AR1
 from bayescycle.noise.tails import Gaussian, StudentT, Tails, parse_tails
 
@@ -149,7 +149,7 @@ class EnvironmentMixture:
                 f"Got {type(data).__name__} as data; give a TimeCourse, from bayescycle.read or "
                 "TimeCourse.from_frame."
             )
-        centred, design = self.level == "remove", Design.of(data)
+        centred, design = self.level == "remove", data.sample_table
         preparation = Preparation.learn(data, covariates, centred, self.scale == "shape")
         observations = preparation.apply(data, covariates)
         options = self._options(observations, design)

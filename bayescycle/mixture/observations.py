@@ -10,7 +10,6 @@ import pandas as pd
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
 from bayescycle.mixture.covariates import Coding
-from bayescycle.noise.design import Design
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +140,7 @@ class Preparation:
             values /= np.sqrt((values**2).sum(axis=1, keepdims=True) / counts + self.floor)
         if not self.centre:
             values += levels
-        order = np.argsort(_sort_keys(values, coded[rows], Design.of(data).cell))
+        order = np.argsort(_sort_keys(values, coded[rows], data.sample_table.cell))
         if missing.any():  # the loops over gaps run faster when genes with as many are adjacent
             order = order[np.argsort(counts[order, 0], kind="stable")]
         return _guess_gaps(Observations(values, missing, coded[rows], rows).take(order))

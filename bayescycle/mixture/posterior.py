@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from bayescycle.data.design import Design
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.inference.verdict import Verdict
 from bayescycle.inference.wald import check_level
@@ -15,7 +16,6 @@ from bayescycle.mixture import tables
 from bayescycle.mixture.fit import MixtureFit
 from bayescycle.mixture.hypotheses.posterior_tests import PosteriorTests
 from bayescycle.mixture.plotting import PosteriorPlots
-from bayescycle.noise.design import Design
 from bayescycle.storage.record import Record, Variable, arguments
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
 from bayescycle.curves.base import SHAPE_SD
+from bayescycle.data.design import Design
 from bayescycle.mixture.likelihood import Expectation
-from bayescycle.noise.design import Design
 
 _FEWEST_DF = 2
 

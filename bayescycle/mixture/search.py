@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayescycle.curves.base import Curve
+from bayescycle.data.design import Design
 from bayescycle.mixture.em import (
     TOLERANCE,
     Optimum,
@@ -23,7 +24,6 @@ from bayescycle.mixture.separation import adjusted_rand, explained
 from bayescycle.mixture.starts import Runs, Sketch, best_start, split_and_merge
 from bayescycle.mixture.structure import Parameters, Structure
 from bayescycle.noise.base import Covariance
-from bayescycle.noise.design import Design
 from bayescycle.noise.tails import Tails
 
 CRITERIA = ("bic", "aic", "icl")

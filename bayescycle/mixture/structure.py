@@ -9,8 +9,8 @@ import numpy as np
 from bayescycle.arrays import Array
 from bayescycle.curves.base import Curve
 from bayescycle.curves.fitting import design_basis
+from bayescycle.data.design import Design
 from bayescycle.noise.base import Covariance, seen
-from bayescycle.noise.design import Design
 from bayescycle.noise.tails import Tails
 
 _DIFFERENCE = 1e-5

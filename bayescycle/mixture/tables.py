@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from bayescycle.data.design import Design
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
 from bayescycle.inference.fdr import benjamini_hochberg
 from bayescycle.mixture.covariates import Coding
 from bayescycle.mixture.likelihood import Expectation
 from bayescycle.mixture.structure import Parameters, Structure
-from bayescycle.noise.design import Design
 from bayescycle.noise.tails import Gaussian
 
 _OUTLIER_FDR = 0.05

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bayescycle.arrays import Array, sigmoid
+from bayescycle.data.design import Design
 from bayescycle.family import Family
-from bayescycle.noise.design import Design
 from bayescycle.noise.scoring import identifiable, score_steps
 
 

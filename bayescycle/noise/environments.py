@@ -7,8 +7,8 @@ import numpy as np
 
 from bayescycle.arrays import Array
 from bayescycle.curves.scales import typical_gap
+from bayescycle.data.design import Design
 from bayescycle.noise.base import Covariance
-from bayescycle.noise.design import Design
 from bayescycle.noise.serial import AR1
 from bayescycle.noise.simple import Unstructured
 from bayescycle.noise.time import TimeCovariance, describe_environments, product

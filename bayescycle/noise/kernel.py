@@ -8,8 +8,8 @@ from typing import ClassVar
 import numpy as np
 
 from bayescycle.curves.scales import typical_gap
+from bayescycle.data.design import Design
 from bayescycle.noise.base import seen
-from bayescycle.noise.design import Design
 from bayescycle.noise.scoring import profile
 from bayescycle.noise.simple import FreeCovariance, free_form
 

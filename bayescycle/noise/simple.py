@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from bayescycle.arrays import Array
+from bayescycle.data.design import Design
 from bayescycle.noise.base import Covariance
-from bayescycle.noise.design import Design
 from bayescycle.noise.time import TimeCovariance, free_matrix, free_parameters, free_size
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from bayescycle.arrays import Array
+from bayescycle.data.design import Design
 from bayescycle.noise.base import Covariance
-from bayescycle.noise.design import Design
 
 
 @dataclass(frozen=True)

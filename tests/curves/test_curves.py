@@ -4,7 +4,7 @@ from scipy.linalg import helmert
 
 import bayescycle as bc
 from bayescycle.curves.fitting import design_basis, fit_curves
-from bayescycle.noise.design import Design
+from bayescycle.data.design import Design
 
 TIMES = np.array([0, 1, 2, 3, 5, 7, 10, 14, 20, 28, 45, 90.0])
 

@@ -12,7 +12,7 @@ from bayescycle.data import limits
 # Reading starts, the memory in use is measured, and only 400 MB more is allowed.
 CAPPED = """
 import resource, sys
-import bayescycle.data.reading, bayescycle.data.text, bayescycle.report.files
+import bayescycle.data.timecourse, bayescycle.report.files
 from bayescycle.cli.main import main
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 400 * 2**20,) * 2)

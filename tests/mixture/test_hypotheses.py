@@ -7,9 +7,9 @@ import pytest
 from scipy import optimize, stats
 
 import bayescycle as bc
+from bayescycle.data.design import Design
 from bayescycle.mixture.hypotheses.patterns import count_patterns
 from bayescycle.mixture.hypotheses.permutation import compare_within_times
-from bayescycle.noise.design import Design
 
 TIMES = np.array([0, 1, 2, 4, 8.0])
 PULSE, RAMP = np.array([0, 1, 0.6, 0.2, 0]), TIMES / 8

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import bayescycle as bc
-from bayescycle.noise.design import Design
+from bayescycle.data.design import Design
 
 CURVES = np.array([[0, 2, 3, 2, 1, 0], [0, -1, -2, -3, -3, -2], [0, 0, 0, 1, 2, 3.0]])
 

@@ -5,8 +5,8 @@ from scipy.optimize import minimize
 from statsmodels.tsa.arima_process import ArmaProcess, arma_acf
 
 import bayescycle as bc
+from bayescycle.data.design import Design
 from bayescycle.noise.base import seen
-from bayescycle.noise.design import Design
 
 # Unequal grids, and one to three replicates.
 RAGGED = Design(

@@ -8,10 +8,10 @@ from typing import Self
 
 import numpy as np
 
+from bayescycle.data.design import Design
 from bayescycle.errors import InputError
 from bayescycle.mixture.likelihood import Expectation
 from bayescycle.mixture.structure import Parameters
-from bayescycle.noise.design import Design
 
 type Pairs = Sequence[Sequence[str]] | str
 

@@ -5,8 +5,8 @@ from math import factorial, prod
 import numpy as np
 from scipy.special import fdtrc
 
+from bayescycle.data.design import Design
 from bayescycle.inference.hypothesis import resampled_p_value
-from bayescycle.noise.design import Design
 
 _PERMUTATIONS = 4999
 _SHUFFLES_PER_TIME = 2000

@@ -18,6 +18,7 @@ import numpy as np
 
 from bayescycle.arrays import Array
 from bayescycle.curves.polynomial import PerTime
+from bayescycle.data.design import Design
 from bayescycle.mixture.em import from_means, maximise
 from bayescycle.mixture.hypotheses.errors import Errors
 from bayescycle.mixture.hypotheses.nulls import Nulls
@@ -27,7 +28,6 @@ from bayescycle.mixture.likelihood import Expectation, Likelihood
 from bayescycle.mixture.sample_noise import SampleNoise
 from bayescycle.mixture.structure import Parameters, Structure
 from bayescycle.noise.base import Covariance
-from bayescycle.noise.design import Design
 
 _FEW_TIMES = "too few of the compared times have replicates"
 _FEW_SHARED = "the environments were sampled at too few of the same times"

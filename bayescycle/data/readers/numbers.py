@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayescycle.data.options import Options
-from bayescycle.data.table import Table, is_missing
+from bayescycle.data.readers.table import Table, is_missing
 from bayescycle.data.vocabulary import MISSING
 from bayescycle.data.wording import option
 
@@ -36,7 +36,7 @@ def to_numbers(table: Table, columns: Sequence[int], options: Options) -> np.nda
                 cells = pc.if_else(pc.is_in(cells, missing), None, cells)
             values[:, position] = cells.cast(pa.float64(), safe=False)
     except pa.ArrowInvalid:
-        values = _from_any_spelling(table, columns, options, doubt_points=not plain)
+        values = _from_any_spelling(table, columns, options, points_may_group=not plain)
     codes = [code for word in options.missing if (code := as_float(word)) is not None]
     if codes:
         values[np.isin(values, codes)] = np.nan
@@ -66,7 +66,7 @@ def _may_group_by_points(table: Table, columns: Sequence[int]) -> bool:
 
 
 def _from_any_spelling(
-    table: Table, columns: Sequence[int], options: Options, doubt_points: bool
+    table: Table, columns: Sequence[int], options: Options, points_may_group: bool
 ) -> np.ndarray:
     """Read each distinct cell by the only mark that fits it, or else by the table's mark."""
     cells = pa.chunked_array([table.text(column) for column in columns]).combine_chunks()
@@ -96,10 +96,10 @@ def _from_any_spelling(
         decimal = "." if says_point else ","
     if decimal is None:
         has_comma = np.asarray(pc.match_substring(text, ","))
-        doubtful = (point & comma & (marked if doubt_points else has_comma))[codes] & ~typed
-        if doubtful.any():
+        ambiguous = (point & comma & (marked if points_may_group else has_comma))[codes] & ~typed
+        if ambiguous.any():
             raise table.error(
-                f"{first(doubtful)}, where the mark could separate decimals or thousands. "
+                f"{first(ambiguous)}, where the mark could separate decimals or thousands. "
                 f"Give the decimal mark, '.' or ',', to {option('decimal')}."
             )
     by_point = pc.replace_substring(text, ",", "")

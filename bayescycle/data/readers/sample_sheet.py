@@ -4,17 +4,21 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from bayescycle.data import vocabulary as words
-from bayescycle.data.headers import UnclearTimes, file_stem, parse_times
-from bayescycle.data.matrix import Sample
 from bayescycle.data.options import Options
-from bayescycle.data.table import Table
+from bayescycle.data.readers.matrix import Sample, merge_roles
+from bayescycle.data.readers.numbers import to_numbers
+from bayescycle.data.readers.sample_names import UnclearTimes, file_stem, parse_times
+from bayescycle.data.readers.table import Table
 from bayescycle.data.wording import Caution, count, listing, option, quote
+from bayescycle.errors import InputError
 
 
 def time_column(table: Table, options: Options) -> int | None:
@@ -81,16 +85,26 @@ def match_samples(
         )
     pairs = [(name, row) for name in rows for row in rows[name]]
     used = sheet.take(np.array([row for _, row in pairs]))
-    design: dict[str, Sample] = {}
+    runs = defaultdict(list)
     for sample in read_design(used, [name for name, _ in pairs], options, column):
         # A sample may have a row for each of its sequencing runs.
-        if design.setdefault(sample.name, sample) != sample:
+        runs[sample.name].append(sample)
+        if sample != runs[sample.name][0]:
             lines = " and ".join(map(str, sheet.rows[rows[sample.name]]))
             raise sheet.error(
                 f"rows {lines} disagree about {quote(sample.name)}. Keep one of them."
             )
     table.notes.extend(sheet.notes)
-    return [design.get(name) for name in names]
+    return [_merge_runs(runs[name]) if name in runs else None for name in names]
+
+
+def _merge_runs(runs: Sequence[Sample]) -> Sample:
+    """Make one sample of its rows. A column in which they differ lists each of its values."""
+    sheet = {
+        header: "; ".join(sorted({run.sheet[header] for run in runs} - {""}))
+        for header in runs[0].sheet
+    }
+    return replace(runs[0], sheet=sheet)
 
 
 def read_design(
@@ -112,30 +126,87 @@ def read_design(
             f"another column with {option('time_column')}."
         ) from None
     units = [_unit_in(sheet.header[time])] * len(sheet)
-    for column in sheet.named(words.TIME_UNIT):
+    unit_columns = [
+        column
+        for column in sheet.named(words.TIME_UNIT)
+        if any(cell.casefold() in words.UNITS for cell in sheet.strings(column))
+    ]
+    for column in unit_columns:
         cells = zip(sheet.strings(column), units, strict=True)
         units = [words.UNITS.get(cell.casefold(), unit) for cell, unit in cells]
     replicates = [""] * len(sheet) if replicate is None else list(sheet.strings(replicate))
     taken = {time, replicate, name_column}
-    environments = _environments(sheet, [time for time, _ in times], replicates, taken, options)
-    return [
+    factors = _choose_factors(sheet, [time for time, _ in times], replicates, taken, options)
+    levels = [sheet.strings(column) for column in factors]
+    environments = ["_".join(column[row] for column in levels) for row in range(len(sheet))]
+    samples = [
         Sample(name, time, own_unit or unit, environment, re.sub(r"^(\d+)\.0$", r"\1", replicate))
         for name, (time, own_unit), unit, environment, replicate in zip(
             names, times, units, environments, replicates, strict=True
         )
     ]
+    return with_sheet_columns(
+        samples,
+        sheet,
+        sample=[] if name_column is None else [name_column],
+        time=[time],
+        time_unit=unit_columns,
+        environment=factors,
+        replicate=[] if replicate is None else [replicate],
+    )
 
 
-def _environments(
+def with_sheet_columns[S: (Sample, Sample | None)](
+    samples: Sequence[S], sheet: Table, **roles: Sequence[int]
+) -> list[S]:
+    """Give each sample its row of `sheet`, and record the columns that had each of `roles`.
+
+    A header that a sample already has keeps its value.
+    """
+    headers = _distinct_headers(sheet, {j for columns in roles.values() for j in columns})
+    texts = {header: _with_decimal_points(sheet, j) for j, header in headers.items()}
+    named = {role: tuple(headers[j] for j in columns) for role, columns in roles.items() if columns}
+
+    def extended(sample: Sample, row: int) -> Sample:
+        new = {key: column[row] for key, column in texts.items() if key not in sample.sheet}
+        all_roles = merge_roles([sample.sheet_roles, named])
+        return replace(sample, sheet={**sample.sheet, **new}, sheet_roles=all_roles)
+
+    return [None if s is None else extended(s, row) for row, s in enumerate(samples)]
+
+
+def _distinct_headers(sheet: Table, used: Collection[int]) -> dict[int, str]:
+    """Name the columns to keep. An unused one without a header, such as row numbers, is dropped."""
+    headers: dict[int, str] = {}
+    for column, header in enumerate(sheet.header):
+        if header or column in used:
+            is_free = header and header not in headers.values()
+            headers[column] = header if is_free else f"{header} (column {column + 1})".lstrip()
+    return headers
+
+
+def _with_decimal_points(sheet: Table, column: int) -> Sequence[str]:
+    """Return a column's text, with numbers such as 7,5 written as 7.5."""
+    texts = list(sheet.strings(column))
+    if any("," in text for text in texts):
+        # A column that is not clearly numeric stays as it was written.
+        with suppress(InputError):
+            numbers = to_numbers(sheet, [column], Options())[:, 0]
+            return [t if np.isnan(x) else f"{x:.15g}" for t, x in zip(texts, numbers, strict=True)]
+    return texts
+
+
+def _choose_factors(
     sheet: Table, times: list[float], replicates: list[str], taken: set, options: Options
-) -> list[str]:
+) -> list[int]:
+    """Return the columns that together make the environment, or refuse if that is unclear."""
     columns = [j for j in environment_columns(sheet, options) if any(sheet.strings(j))]
     guessed = options.environment_columns is None and not any(
         words.ENVIRONMENT.rank(sheet.header[j]) == 0 for j in columns
     )
     if guessed:
         varied = [j for j in columns if j not in taken and _makes_series(sheet.strings(j), times)]
-        # A "group" such as wt_15 holds the time too. It is a doubt only if it adds to the rest.
+        # A "group" such as wt_15 holds the time too. Ask only if it splits the samples further.
         groups = _count_groups(times, *map(sheet.strings, varied))
         mixed = [
             j
@@ -165,8 +236,7 @@ def _environments(
             sheet.notes.append(f"The environment was taken from {source}.")
     for column in columns:
         _check_filled(sheet, column, "environment")
-    cells = [sheet.strings(column) for column in columns]
-    return ["_".join(column[row] for column in cells) for row in range(len(sheet))]
+    return columns
 
 
 def _count_groups(*columns: Iterable) -> int:

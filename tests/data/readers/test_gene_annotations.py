@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import bayescycle as bc
-from bayescycle.data.annotations import read_covariates, read_gene_list
+from bayescycle.data.readers.gene_annotations import read_covariates, read_gene_list
 
 GENES = ["CLB2", "007", "Café 1", "a,b", "other"]
 

@@ -1,7 +1,7 @@
 """The design that sample names spell, such as 15min, CT18, ZT4_rep2 or WT_30_r1.
 
 Names are read together, since one name alone cannot say whether its number is a time, a replicate
-or part of a strain. Where they leave a doubt, nothing is guessed.
+or part of a strain. Names that can be read in two ways are refused.
 """
 
 import re
@@ -13,8 +13,8 @@ from enum import IntEnum
 from itertools import pairwise
 from statistics import median
 
-from bayescycle.data.matrix import Sample
-from bayescycle.data.numbers import as_float
+from bayescycle.data.readers.matrix import Sample
+from bayescycle.data.readers.numbers import as_float
 from bayescycle.data.vocabulary import CLOCKS, UNIT, UNITS
 from bayescycle.data.wording import listing
 from bayescycle.errors import InputError
@@ -24,18 +24,18 @@ class UnclearTimes(InputError):
     """Names whose times cannot be told. The caller adds the file and the remedy."""
 
 
-def _refuse(names: Sequence[str], doubts: Sequence[str | None]) -> None:
-    """Raise one error for all the names that have a doubt."""
-    by_doubt = defaultdict(list)
-    for name, doubt in dict.fromkeys(zip(names, doubts, strict=True)):
-        if doubt:
-            by_doubt[doubt].append(name)
-    if by_doubt:
-        parts = (f"{listing(odd)} ({doubt})" for doubt, odd in by_doubt.items())
+def _refuse(names: Sequence[str], reasons: Sequence[str | None]) -> None:
+    """Raise one error for all the names that have a reason to be refused."""
+    by_reason = defaultdict(list)
+    for name, reason in dict.fromkeys(zip(names, reasons, strict=True)):
+        if reason:
+            by_reason[reason].append(name)
+    if by_reason:
+        parts = (f"{listing(odd)} ({reason})" for reason, odd in by_reason.items())
         raise UnclearTimes(f"cannot tell the time of {', nor of '.join(parts)}")
 
 
-class _Sign(IntEnum):
+class _Certainty(IntEnum):
     """How surely a number is a time."""
 
     ATTACHED = 1  # alpha14
@@ -48,7 +48,7 @@ class _Sign(IntEnum):
 class _Reading:
     """One way to find a time in a name."""
 
-    sign: _Sign
+    certainty: _Certainty
     time: float
     unit: str | None
     before: str = ""
@@ -103,7 +103,7 @@ def parse_times(cells: Sequence[str]) -> list[tuple[float, str | None]]:
     wordings = [_environment(reading).casefold() for reading in readings]
     if len(set(wordings)) > 1:
         _refuse(cells, [words and "not numbers on one scale" for words in wordings])
-    _refuse(cells, [_doubt_of_numbering(readings)] * len(cells))
+    _refuse(cells, [_ambiguity_in_numbering(readings)] * len(cells))
     return [(reading.time, reading.unit) for reading in readings]
 
 
@@ -124,15 +124,17 @@ def parse_names(names: Sequence[str]) -> list[Sample]:
     series = defaultdict(list)
     for environment, reading in zip(environments, readings, strict=True):
         series[environment].append(reading)
-    doubts = {environment: _doubt_of_series(members) for environment, members in series.items()}
+    reasons = {
+        environment: _ambiguity_in_series(members) for environment, members in series.items()
+    }
     if len(series) > 1:
         if "" in series:
             bare_are_fewer = len(series[""]) < len(names) / 2
             odd = [label for label in series if bool(label) != bare_are_fewer]
-            doubts |= dict.fromkeys(odd, "some names have an environment and others have none")
+            reasons |= dict.fromkeys(odd, "some names have an environment and others have none")
         elif all(len({r.time for r in members}) == 1 for members in series.values()):
-            doubts = dict.fromkeys(series, "each would be an environment with a single time")
-    _refuse(names, [doubts[environment] for environment in environments])
+            reasons = dict.fromkeys(series, "each would be an environment with a single time")
+    _refuse(names, [reasons[environment] for environment in environments])
     return [
         Sample(name, reading.time, reading.unit, environment, replicate.lstrip("0") or replicate)
         for name, reading, environment, replicate in zip(
@@ -147,7 +149,7 @@ def _normal(name: str) -> str:
 
 def _readings(text: str) -> list[_Reading]:
     if (number := as_float(text)) is not None:
-        return [_Reading(_Sign.ALONE, number, None)]
+        return [_Reading(_Certainty.ALONE, number, None)]
     readings = []
     for found in _NUMBER.finditer(text):
         before, after = text[: found.start()], text[found.end() :]
@@ -159,16 +161,16 @@ def _readings(text: str) -> list[_Reading]:
             continue
         # T47D, 1M, 18S and H99 have other meanings, so any other number in the name comes first.
         if found["unit"] in ("D", "M", "S", "W") or (not unit and prefix in ("d", "h", "x")):
-            sign = _Sign.ATTACHED
+            certainty = _Certainty.ATTACHED
         elif prefix in CLOCKS or (unit and not before[-1:].isalpha()):
-            sign = _Sign.WITH_UNIT
+            certainty = _Certainty.WITH_UNIT
         elif unit or named:
-            sign = _Sign.NAMED
+            certainty = _Certainty.NAMED
         else:
-            sign = _Sign.ATTACHED if before[-1:].isalpha() else _Sign.ALONE
+            certainty = _Certainty.ATTACHED if before[-1:].isalpha() else _Certainty.ALONE
         before = before[: named.start()] if named else before
         unit = unit or CLOCKS.get(prefix) or UNITS.get(prefix)
-        readings.append(_Reading(sign, time, unit, before, after, prefix))
+        readings.append(_Reading(certainty, time, unit, before, after, prefix))
     return _with_sums(text, readings)
 
 
@@ -178,18 +180,18 @@ def _with_sums(text: str, readings: list[_Reading]) -> list[_Reading]:
         between = text[len(text) - len(first.after) : len(second.before)]
         unit = second.unit or ("min" if first.unit == "h" and between == "" else None)
         parts = _PARTS.get((first.unit, unit))
-        if not parts or first.sign == _Sign.ATTACHED or between.strip(_SEPARATORS):
+        if not parts or first.certainty == _Certainty.ATTACHED or between.strip(_SEPARATORS):
             continue
         if second.unit or re.match(r"[0-5][0-9](?![0-9])", first.after):
             time = first.time * parts + second.time
-            return [_Reading(_Sign.WITH_UNIT, time, unit, first.before, second.after)]
+            return [_Reading(_Certainty.WITH_UNIT, time, unit, first.before, second.after)]
     return readings
 
 
 def _surest(text: str) -> list[_Reading]:
     readings = _readings(text)
-    best = max((reading.sign for reading in readings), default=None)
-    return [reading for reading in readings if reading.sign == best]
+    best = max((reading.certainty for reading in readings), default=None)
+    return [reading for reading in readings if reading.certainty == best]
 
 
 def _choose(names: Sequence[str], texts: Sequence[str]) -> list[_Reading]:
@@ -197,11 +199,11 @@ def _choose(names: Sequence[str], texts: Sequence[str]) -> list[_Reading]:
     has_commas = any(re.search(r"\d,(\d\d?|\d{4,})(?!\d)|(?<!\d)0,\d", text) for text in texts)
     grouping = "." if has_commas else ","
     pairs = zip(texts, choices, strict=True)
-    _refuse(names, [_doubt_of_name(text, found, grouping) for text, found in pairs])
+    _refuse(names, [_ambiguity_in_name(text, found, grouping) for text, found in pairs])
     return [found[0] for found in choices]
 
 
-def _doubt_of_name(text: str, found: list[_Reading], grouping: str) -> str | None:
+def _ambiguity_in_name(text: str, found: list[_Reading], grouping: str) -> str | None:
     if re.search(r"\d:\d\d|\d[-/.]\d\d?[-/.]\d\d", text):
         return "a date or a clock does not say how much time has passed"
     if re.search(rf"(?<!\d)[1-9]\d?\d?[{grouping}]\d{{3}}(?!\d)", text):
@@ -259,7 +261,7 @@ def _without_bare_replicates(texts: list[str]) -> tuple[list[str], list[str]]:
         # What is left must hold a time for certain: cdc15_1 is not time 15.
         timed = all(
             any(
-                r.sign > _Sign.ATTACHED or r.prefix or r.unit or start == "a"
+                r.certainty > _Certainty.ATTACHED or r.prefix or r.unit or start == "a"
                 for r in _readings(text)
             )
             for text in rest
@@ -279,18 +281,20 @@ def _environment(reading: _Reading) -> str:
     return "_".join(filter(None, parts))
 
 
-def _doubt_of_series(readings: Sequence[_Reading]) -> str | None:
-    """Doubt one environment's numbers if nothing marks them as times and they look unlike times."""
-    unmarked = all(r.sign <= _Sign.ALONE and not r.unit and _environment(r) for r in readings)
+def _ambiguity_in_series(readings: Sequence[_Reading]) -> str | None:
+    """Say why one environment's numbers may not be times, or return None if they clearly are."""
+    unmarked = all(
+        r.certainty <= _Certainty.ALONE and not r.unit and _environment(r) for r in readings
+    )
     times = {reading.time for reading in readings}
     # alpha0, alpha7 is a series, and cdc15, cdc28 is not.
-    few = 5 if 0 not in times and all(r.sign == _Sign.ATTACHED for r in readings) else 2
+    few = 5 if 0 not in times and all(r.certainty == _Certainty.ATTACHED for r in readings) else 2
     if unmarked and (len(times) < few or min(times) >= 100):
         return "the number may be part of a name"
-    return _doubt_of_numbering(readings)
+    return _ambiguity_in_numbering(readings)
 
 
-def _doubt_of_numbering(readings: Sequence[_Reading]) -> str | None:
+def _ambiguity_in_numbering(readings: Sequence[_Reading]) -> str | None:
     times = sorted({reading.time for reading in readings})
     if len(times) < 2 or any(r.unit or not (r.before or r.prefix) for r in readings):
         return None

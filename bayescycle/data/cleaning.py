@@ -1,32 +1,29 @@
-"""From values as they were read to values that a model can use, with a note of each step."""
+"""Removing values and samples that are not measurements, with a note of each step."""
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
 from bayescycle.data import quality
-from bayescycle.data.timecourse import TimeCourse, transformed
+from bayescycle.data.measurements import Measurements
 from bayescycle.data.transforms import choose_transform
 from bayescycle.data.wording import Caution, count, listing, option, quote
 
 _MISSING_CODES = (-999, -9999, -99999)
 
 
-def prepare(data: TimeCourse, transform: str) -> TimeCourse:
-    """Remove what is no measurement, transform the rest, and point out what looks wrong."""
-    data = _without_copies(_without_empty_samples(_without_false_values(data), transform))
-    data = transformed(data, transform)
-    return data.with_notes(*_about_names(data), *_about_outliers(data))
+def clean(data: Measurements, transform: str) -> Measurements:
+    """Remove infinite values, codes for a missing value, empty samples and copied replicates."""
+    return _without_copies(_without_empty_samples(_without_invalid_values(data), transform))
 
 
-def _without_false_values(data: TimeCourse) -> TimeCourse:
-    false = {"infinite value": np.isinf(data.values)}
+def _without_invalid_values(data: Measurements) -> Measurements:
+    invalid = {"infinite value": np.isinf(data.values)}
     # A code for "missing" stands far below everything else.
     far_below = data.values[data.values < -100]
     if len(far_below) and np.isin(far_below, (*_MISSING_CODES, -np.inf)).all():
-        false["missing-value code"] = np.isin(data.values, _MISSING_CODES)
-    for what, cells in false.items():
+        invalid["missing-value code"] = np.isin(data.values, _MISSING_CODES)
+    for what, cells in invalid.items():
         if cells.any():
             row, column = np.unravel_index(cells.argmax(), cells.shape)
             data = replace(data, values=np.where(cells, np.nan, data.values)).with_notes(
@@ -39,17 +36,17 @@ def _without_false_values(data: TimeCourse) -> TimeCourse:
     return data
 
 
-def _without_empty_samples(data: TimeCourse, transform: str) -> TimeCourse:
+def _without_empty_samples(data: Measurements, transform: str) -> Measurements:
     empty = np.isnan(data.values).all(axis=0)
     if empty.all():
         return data
     # Zeros throughout are a failed library, unless they are log ratios to that very sample.
     zero = ~empty & ~(np.abs(data.values) > 0).any(axis=0)
     if zero.any():
-        telling = len(data.genes) >= 20 and not (zero | empty).all()
-        if telling and transform == "auto":
+        zeros_are_suspect = len(data.genes) >= 20 and not (zero | empty).all()
+        if zeros_are_suspect and transform == "auto":
             transform = choose_transform(data.values[:, ~zero])
-        zero &= telling and transform != "none"
+        zero &= zeros_are_suspect and transform != "none"
     notes = [
         Caution(f"Left out {count(len(names), 'sample')} with {what}: {listing(names)}.")
         for mask, what in ((empty, "no values"), (zero, "only zeros"))
@@ -58,13 +55,13 @@ def _without_empty_samples(data: TimeCourse, transform: str) -> TimeCourse:
     return data.take_samples(~(empty | zero)).with_notes(*notes) if notes else data
 
 
-def _without_copies(data: TimeCourse) -> TimeCourse:
-    """Count a copy among replicates once. Of copies elsewhere, nothing says which is right."""
+def _without_copies(data: Measurements) -> Measurements:
+    """Keep one of identical replicates. Warn of other identical samples, which are all kept."""
     keep, notes = np.ones(len(data.samples), bool), []
     for group in quality.identical_samples(data.values):
-        first: dict[tuple[str, float], int] = {}
+        first: dict[int, int] = {}
         for column in group:
-            original = first.setdefault((data.environments[column], data.times[column]), column)
+            original = first.setdefault(data.design.cell[column], column)
             if original != column:
                 keep[column] = False
                 notes.append(
@@ -82,25 +79,3 @@ def _without_copies(data: TimeCourse) -> TimeCourse:
                 )
             )
     return (data if keep.all() else data.take_samples(keep)).with_notes(*notes)
-
-
-def _about_names(data: TimeCourse) -> list[str]:
-    uses = Counter(data.genes)
-    notes = [f"No name is given for {count(blank, 'gene')}."] if (blank := uses.pop("", 0)) else []
-    if repeated := [name for name, number in uses.items() if number > 1]:
-        notes.append(f"Rows that share a name were kept apart: {listing(repeated)}.")
-    return notes
-
-
-def _about_outliers(data: TimeCourse) -> list[str]:
-    odd: list[str] = []
-    for name in data.environment_names:
-        columns = np.flatnonzero(data.environments == name)
-        values = data.values[np.ix_(data.status == "ok", columns)]
-        odd.extend(data.samples[columns][quality.outlying_samples(values, data.times[columns])])
-    note = Caution(
-        f"Each of these samples disagrees with its neighbours across the genes: "
-        f"{listing(odd, 20)}. They were kept; leave out any that failed or is mislabelled with "
-        f"{option('ignore')}."
-    )
-    return [note] if odd else []

@@ -2,8 +2,8 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -16,13 +16,18 @@ from bayescycle.errors import InputError
 
 @dataclass(frozen=True)
 class Sample:
-    """One sample. Its environment and replicate are empty where the input does not name them."""
+    """One sample. Its environment and replicate are empty where the input does not name them.
+
+    `sheet` is its row of the sample sheet, by header, and `sheet_roles` is as in `TimeCourse`.
+    """
 
     name: str
     time: float
     unit: str | None = None
     environment: str = ""
     replicate: str = ""
+    sheet: Mapping[str, str] = field(default_factory=dict, compare=False)
+    sheet_roles: Mapping[str, tuple[str, ...]] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +98,15 @@ def join(source: str, parts: Sequence[Matrix], notes: list[str]) -> Matrix:
     return Matrix(genes, values, samples)
 
 
+def merge_roles(roles: Iterable[Mapping[str, tuple[str, ...]]]) -> dict[str, tuple[str, ...]]:
+    """Return, for each role, the headers that have it in any of several sheets."""
+    merged: dict[str, tuple[str, ...]] = {}
+    for sheet_roles in roles:
+        for role, headers in sheet_roles.items():
+            merged[role] = tuple(dict.fromkeys((*merged.get(role, ()), *headers)))
+    return merged
+
+
 def occurrences(keys: np.ndarray) -> np.ndarray:
     """How many times each key has come before."""
     codes = pd.factorize(keys)[0]
@@ -139,4 +153,14 @@ def with_one_spelling(samples: Sequence[Sample], notes: list[str]) -> list[Sampl
         if len({*times[name]} & {*times[meant]}) <= len({*times[meant]}) / 2:
             correct[name] = meant
             notes.append(Caution(f"The environment {quote(name)} was taken to be {quote(meant)}."))
-    return [replace(s, environment=correct.get(s.environment, s.environment)) for s in samples]
+    example = {sample.environment: sample for sample in samples}
+    return [
+        _in_environment_of(example[correct[s.environment]], s) if s.environment in correct else s
+        for s in samples
+    ]
+
+
+def _in_environment_of(example: Sample, sample: Sample) -> Sample:
+    """Give `sample` the environment of `example`, also in the sheet's columns that spell it."""
+    spelling = {key: example.sheet[key] for key in example.sheet_roles.get("environment", ())}
+    return replace(sample, environment=example.environment, sheet={**sample.sheet, **spelling})

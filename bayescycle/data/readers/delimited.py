@@ -13,7 +13,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import chardet
-import clevercsv
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
@@ -21,7 +20,7 @@ import pyarrow.csv
 from bayescycle.data import limits
 from bayescycle.data import vocabulary as words
 from bayescycle.data.options import Options
-from bayescycle.data.table import Table, find_header, is_comment, may_be_long
+from bayescycle.data.readers.table import Table, find_header, is_comment, may_be_long
 from bayescycle.data.wording import Caution, count, listing, option
 from bayescycle.errors import InputError
 
@@ -156,6 +155,8 @@ def _find_layout(source: str, data: bytes, separator: str | None) -> _Layout:
 
 
 def _sniff(lines: list[str]) -> str:
+    import clevercsv  # Slow to import, and only text files need it.
+
     # The apostrophe of 5' is no quotation mark, and a space separates only where nothing else does.
     sample = "\n".join(lines).replace("'", "")
     dialect = clevercsv.Detector().detect(sample, [*"\t;,|"]) if sample else None

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayescycle.data import vocabulary as words
-from bayescycle.data.headers import UnclearTimes, parse_names, parse_times
-from bayescycle.data.matrix import Sample
-from bayescycle.data.numbers import as_float
 from bayescycle.data.options import Options
-from bayescycle.data.sheet import read_design
-from bayescycle.data.table import Table, is_comment, is_missing, looks_numeric
+from bayescycle.data.readers.matrix import Sample
+from bayescycle.data.readers.numbers import as_float
+from bayescycle.data.readers.sample_names import UnclearTimes, parse_names, parse_times
+from bayescycle.data.readers.sample_sheet import read_design, with_sheet_columns
+from bayescycle.data.readers.table import Table, is_comment, is_missing, looks_numeric
 from bayescycle.data.wording import Caution, count, listing, option
 
 _Row = Sequence[str]
@@ -95,22 +95,20 @@ def design_from_header(
     """Read the design of each column; None for one that turns out not to be a sample."""
     names = [table.header[column] for column in columns]
     described = rows_about_samples(table, columns, extra_rows)
-    labels = [label for label, _ in described]
-    if options.time_column or any(_is_design_label(k) and k in words.TIME for k in labels):
-        cells = [pa.array(row) for _, row in described]
-        sheet = Table(table.source, labels, cells, np.arange(len(names)) + 1, notes=table.notes)
+    sheet = sheet_from_rows(table, columns, extra_rows)
+    if options.time_column or any(_is_design_label(k) and k in words.TIME for k in sheet.header):
         return list(read_design(sheet, names, options))
     if titles := dict(described).get("!Sample_title"):
-        return list(design_from_names(table, titles))
+        return list(with_sheet_columns(design_from_names(table, titles), sheet))
     # A row of groups, such as strains, matters if it is named as one or the header repeats.
     repeats = len(set(names)) < len(names)
-    groups = [
-        [f"rep{cell}" if label in words.REPLICATE and cell.isdigit() else cell for cell in row]
-        for label, row in described
+    groups = {
+        j: [f"rep{cell}" if label in words.REPLICATE and cell.isdigit() else cell for cell in row]
+        for j, (label, row) in enumerate(described)
         if len(set(row)) > 1 and (repeats or _is_design_label(label))
-    ]
+    }
     if groups:
-        names = ["_".join(parts) for parts in zip(*groups, names, strict=True)]
+        names = ["_".join(parts) for parts in zip(*groups.values(), names, strict=True)]
     others = [
         name for name in names if not (re.search(r"\d", name) or name in words.UNTIMED_SAMPLE)
     ]
@@ -119,7 +117,19 @@ def design_from_header(
     if others:
         table.notes.append(Caution(f"Left out {listing(others)}: no time is in the name."))
     samples = iter(design_from_names(table, [name for name in names if name not in others]))
-    return [None if name in others else next(samples) for name in names]
+    return with_sheet_columns(
+        [None if name in others else next(samples) for name in names],
+        sheet,
+        environment=[j for j in groups if sheet.header[j] not in words.REPLICATE],
+        replicate=[j for j in groups if sheet.header[j] in words.REPLICATE],
+    )
+
+
+def sheet_from_rows(table: Table, columns: list[int], extra_rows: list[_Row]) -> Table:
+    """Return the header rows that describe the samples as a sample sheet."""
+    described = rows_about_samples(table, columns, extra_rows)
+    labels, cells = [label for label, _ in described], [pa.array(row) for _, row in described]
+    return Table(table.source, labels, cells, np.arange(len(columns)) + 1, notes=table.notes)
 
 
 def rows_about_samples(

@@ -1,4 +1,4 @@
-"""Reading a time course from files or objects."""
+"""Reading one experiment from all its tables and its sample sheet."""
 
 import re
 from collections.abc import Sequence
@@ -8,80 +8,22 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bayescycle.data import limits, long
+from bayescycle.data import limits
 from bayescycle.data import vocabulary as words
-from bayescycle.data.matrix import Matrix, in_one_unit, join, with_one_spelling
-from bayescycle.data.options import TRANSFORMS, Options, check_choice
-from bayescycle.data.preparing import prepare
-from bayescycle.data.sources import Source, open_source
-from bayescycle.data.table import Table
-from bayescycle.data.timecourse import TimeCourse, arrange
-from bayescycle.data.wide import read_wide
+from bayescycle.data.measurements import Measurements
+from bayescycle.data.options import Options
+from bayescycle.data.readers import long
+from bayescycle.data.readers.matrix import Matrix, in_one_unit, join, merge_roles, with_one_spelling
+from bayescycle.data.readers.sample_sheet import with_sheet_columns
+from bayescycle.data.readers.sources import open_source
+from bayescycle.data.readers.table import Source, Table
+from bayescycle.data.readers.wide import read_wide
 from bayescycle.data.wording import count, listing, option, quote, suggest
 from bayescycle.errors import InputError
 
 
-def read(
-    source: Any, samples: Any = None, *, transform: str = "auto", **options: Any
-) -> TimeCourse:
-    """Read a time course, put it on a log scale, and note anything odd about it.
-
-    Most files need no options. Where one is ambiguous, the error names the option that settles it.
-
-    Parameters
-    ----------
-    source : path, DataFrame, xarray object or AnnData, or a list or dict of them
-        A wide or long table. Files may be delimited text (also .gz, .bz2 or .xz), workbooks or
-        .h5ad. The keys of a dict name the environments of its tables.
-    samples : path or DataFrame, optional
-        A sample sheet, with the columns sample and time, and optionally environment and
-        replicate. Without one, the design is read from the table.
-    transform : {"auto", "none", "log2", "counts"}
-        "counts" applies size factors and a logarithm. "auto" chooses from the values.
-
-    Other Parameters
-    ----------------
-    times : sequence
-        The time of each sample column, from left to right.
-    time_unit : str
-        The unit of times that have none. Times that have one are converted to it.
-    sheets : sequence of str
-        The sheets of a workbook to read.
-    join : {"replicates", "environments"}
-        What several files or sheets are to each other.
-    environments : sequence of str
-        The environment of each file or sheet. Those that share one are replicates.
-    gene_column, value_column : str
-        The table's identifiers and, if it is long, its values.
-    sample_column, time_column, replicate_column : str
-        Columns of the sample sheet or of a long table.
-    environment_columns : sequence of str
-        The columns that together make the environment; empty for none.
-    ignore : sequence of str
-        Columns or samples to leave out.
-    missing : sequence of str
-        Further spellings of a missing value.
-    decimal : {".", ","}
-    separator, encoding : str
-    layer : str
-        The layer of an AnnData, or the variable of an xarray Dataset.
-
-    Returns
-    -------
-    TimeCourse
-        Printing it shows the design as it was understood, and what was done.
-
-    Raises
-    ------
-    InputError
-        If the input is unreadable, ambiguous or too large.
-    """
-    check_choice("transform", transform, TRANSFORMS)
-    return prepare(read_as_is(source, samples, **options), transform)
-
-
-def read_as_is(source: Any, samples: Any = None, **given: Any) -> TimeCourse:
-    """Read as `read` does, but change no value and drop no sample."""
+def read_measurements(source: Any, samples: Any = None, **given: Any) -> Measurements:
+    """Read with the arguments of `bayescycle.read`, but neither clean nor transform the values."""
     known = [field.name for field in fields(Options)]
     if unknown := [name for name in given if name not in known]:
         raise InputError(f"There is no option {suggest(unknown[0], known)}.")
@@ -95,21 +37,23 @@ def read_as_is(source: Any, samples: Any = None, **given: Any) -> TimeCourse:
         raise InputError(f"Give either {option('samples')} or {option('times')}, not both.")
     sheet = None if samples is None else open_sheet(samples, options)
     sources = [
-        part for item in inputs for part in _choose(open_source(item, options), sheet, options)
+        part
+        for item in inputs
+        for part in _choose_sheets(open_source(item, options), sheet, options)
     ]
     headers = {name for part in sources for name in part.table.header}
     parts = [_read_one(part, sheet, options, headers) for part in sources]
     notes = [note for part in sources for note in part.table.notes]
     where = " and ".join(dict.fromkeys(part.table.source for part in sources))
-    matrix = join(where, _label(where, sources, parts, options, notes), notes)
-    # The text is larger than its numbers, and the allocators would keep its memory.
+    matrix = join(where, _label_tables(where, sources, parts, options, notes), notes)
+    # The text takes more memory than the numbers, and Arrow keeps it unless asked to release it.
     del sources, parts
     for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
         pool.release_unused()
-    data = _as_time_course(where, matrix, options, notes)
+    data = _as_measurements(where, matrix, options, notes)
     if options.ignore:
         data = _without_ignored(data, options.ignore, headers | (sheet.cells() if sheet else set()))
-    if len(set(data.times)) < 2:
+    if len(set(data.design.times)) < 2:
         raise InputError(
             f"{where}: a time course needs at least two times, and the samples "
             f"({listing(data.samples)}) have one."
@@ -137,7 +81,7 @@ def open_sheet(samples: Any, options: Options) -> Table:
     return timed[0]
 
 
-def _choose(sources: list[Source], sheet: Table | None, options: Options) -> list[Source]:
+def _choose_sheets(sources: list[Source], sheet: Table | None, options: Options) -> list[Source]:
     """Of a workbook's sheets, take those asked for or the only one that holds a time course."""
     if len(sources) == 1 or options.sheets:
         return sources
@@ -172,11 +116,18 @@ def _read_one(source: Source, sheet: Table | None, options: Options, headers: se
         return long.read_long(table, value, sheet, options, headers)
     if long.has_samples_in_rows(table, sheet, options):
         return long.read_samples_in_rows(table, sheet, options)
-    return read_wide(table, sheet, options, headers)
+    matrix = read_wide(table, sheet, options, headers)
+    if source.sheet is None or source.sheet is sheet:
+        return matrix
+    # The design came from elsewhere, but what the source says of its samples is still kept.
+    row_of = {name: row for row, name in enumerate(source.sheet.strings(0))}
+    rows = source.sheet.take(np.array([row_of[sample.name] for sample in matrix.samples]))
+    annotations = rows.select(range(1, len(rows.header)))
+    return replace(matrix, samples=with_sheet_columns(matrix.samples, annotations))
 
 
-def _without_ignored(data: TimeCourse, names: Sequence[str], known: set[str]) -> TimeCourse:
-    """Columns are already gone; this drops samples by the names that `check` prints."""
+def _without_ignored(data: Measurements, names: Sequence[str], known: set[str]) -> Measurements:
+    """Drop samples by the names that `check` prints. Ignored columns were blanked earlier."""
     known = known | set(data.samples)
     if unknown := [name for name in names if name not in known]:
         raise InputError(f"{option('ignore')} names {suggest(unknown[0], known)}, which is absent.")
@@ -184,7 +135,7 @@ def _without_ignored(data: TimeCourse, names: Sequence[str], known: set[str]) ->
     return kept.with_notes(f"Left out, as asked: {listing(names)}.")
 
 
-def _label(
+def _label_tables(
     where: str, sources: list[Source], parts: list[Matrix], options: Options, notes: list[str]
 ) -> list[Matrix]:
     """Mark each table's samples as an environment or a replicate, where they need it."""
@@ -236,18 +187,23 @@ def _are_replicates(names: list[str]) -> bool:
     return len(set(stems)) == 1 and stems[0][1] == 1
 
 
-def _as_time_course(where: str, matrix: Matrix, options: Options, notes: list[str]) -> TimeCourse:
+def _as_measurements(
+    where: str, matrix: Matrix, options: Options, notes: list[str]
+) -> Measurements:
     limits.check_shape(where, *matrix.values.shape)
     samples = with_one_spelling(matrix.samples, notes)
     times, unit = in_one_unit(where, samples, options.time_unit, notes)
+    headers = dict.fromkeys(header for sample in samples for header in sample.sheet)
     try:
-        return arrange(
-            matrix.values,
+        return Measurements.from_unsorted(
             matrix.genes,
-            times,
-            [sample.environment for sample in samples],
-            [sample.replicate for sample in samples],
-            [sample.name for sample in samples],
+            matrix.values,
+            names=[sample.name for sample in samples],
+            times=times,
+            environments=[sample.environment for sample in samples],
+            replicates=[sample.replicate for sample in samples],
+            sheet={header: [s.sheet.get(header, "") for s in samples] for header in headers},
+            sheet_roles=merge_roles(sample.sheet_roles for sample in samples),
             time_unit=unit,
         ).with_notes(*dict.fromkeys(notes))
     except InputError as error:

@@ -1,28 +1,29 @@
 """Tables that carry their design in columns: a row for each value, or a row for each sample."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayescycle.data import limits
 from bayescycle.data import vocabulary as words
-from bayescycle.data.header_rows import design_from_names, with_given_times
-from bayescycle.data.headers import is_plain_time
-from bayescycle.data.matrix import Matrix, Sample, occurrences
-from bayescycle.data.numbers import to_numbers
 from bayescycle.data.options import Options
-from bayescycle.data.sheet import (
+from bayescycle.data.readers.header_rows import design_from_names, with_given_times
+from bayescycle.data.readers.matrix import Matrix, Sample, occurrences
+from bayescycle.data.readers.numbers import to_numbers
+from bayescycle.data.readers.sample_names import is_plain_time
+from bayescycle.data.readers.sample_sheet import (
     environment_columns,
     match_samples,
     read_design,
     replicate_column,
     time_column,
+    with_sheet_columns,
 )
-from bayescycle.data.table import Table
-from bayescycle.data.wide import without_summary_rows
+from bayescycle.data.readers.table import Table
+from bayescycle.data.readers.wide import without_summary_rows
 from bayescycle.data.wording import listing, option, quote
 
 
@@ -90,7 +91,7 @@ def read_samples_in_rows(table: Table, sheet: Table | None, options: Options) ->
         return Matrix.of_described(
             labels, values, match_samples(sheet, table, list(table.strings(0)), options, ())
         )
-    own = _only(table, design)
+    own = table.select(design)
     named = next(iter(own.named(words.SAMPLE)), None)
     names = [""] * len(table) if named is None else list(own.strings(named))
     return Matrix(labels, values, read_design(own, names, options, named))
@@ -135,8 +136,16 @@ def read_long(
     elif keys == [label]:
         design = list(design_from_names(table, names))
     else:
-        design = list(read_design(_only(rows, keys), names, options))
-    return Matrix.of_described(genes, values, design)
+        design = list(read_design(rows.select(keys), names, options))
+    if label is not None and sheet is None:
+        design = with_sheet_columns(design, rows.select([label]), sample=[0])
+    unused = [
+        column
+        for column, header in enumerate(table.header)
+        if header and column not in (gene, value, *keys) and header not in words.GENE
+    ]
+    others = rows.select(_columns_about_samples(table, unused, sample_codes, first_rows))
+    return Matrix.of_described(genes, values, with_sheet_columns(design, others))
 
 
 def _key_columns(
@@ -184,9 +193,13 @@ def _has_time_headers(table: Table) -> bool:
     return sum(map(is_plain_time, table.header[:100])) >= max(2, len(table.header[:100]) / 3)
 
 
-def _only(table: Table, columns: list[int]) -> Table:
-    header, cells = [table.header[j] for j in columns], [table.columns[j] for j in columns]
-    return replace(table, header=header, columns=cells)
+def _columns_about_samples(
+    table: Table, columns: list[int], sample_codes: np.ndarray, first_rows: np.ndarray
+) -> list[int]:
+    """Return those of `columns` that have a single value within each sample."""
+    first_of_sample = pa.array(first_rows[sample_codes] if columns else [])
+    texts = ((column, table.text(column)) for column in columns)
+    return [column for column, text in texts if text.equals(text.take(first_of_sample))]
 
 
 def _group(table: Table, columns: list[int]) -> tuple[np.ndarray, np.ndarray]:

@@ -185,7 +185,7 @@ def test_numbers_can_be_identifiers(read):
 
 
 def test_a_file_longer_than_one_block(read, monkeypatch):
-    monkeypatch.setattr("bayescycle.data.text._BLOCK", 4096)
+    monkeypatch.setattr("bayescycle.data.readers.delimited._BLOCK", 4096)
     rows = [f"g{i},{i},1\n" for i in range(2000)]
     for encoding in ("utf-8", "utf-16", "cp1252"):
         data = read("".join(["gene,0,1\n", *rows, "é,3,4\n"]).encode(encoding))

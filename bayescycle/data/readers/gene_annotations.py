@@ -7,13 +7,13 @@ from typing import Any
 import pandas as pd
 
 from bayescycle.data import vocabulary as words
-from bayescycle.data.numbers import to_numbers
 from bayescycle.data.options import Options
-from bayescycle.data.sources import WORKBOOKS, open_source
-from bayescycle.data.table import is_comment, is_missing
-from bayescycle.data.text import read_lines
+from bayescycle.data.readers.delimited import read_lines
+from bayescycle.data.readers.numbers import to_numbers
+from bayescycle.data.readers.sources import WORKBOOKS, open_source
+from bayescycle.data.readers.table import is_comment, is_missing
+from bayescycle.data.readers.workbook import read_cells
 from bayescycle.data.wording import listing
-from bayescycle.data.workbook import read_cells
 from bayescycle.errors import InputError
 
 _LIST_TITLE = words.Names("markers?(genes?|ids?|names?)?|x")

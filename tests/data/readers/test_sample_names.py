@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayescycle as bc
-from bayescycle.data.headers import UnclearTimes, parse_names
+from bayescycle.data.readers.sample_names import UnclearTimes, parse_names
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=300)
 

@@ -2,25 +2,25 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayescycle.data import vocabulary as words
-from bayescycle.data.header_rows import (
+from bayescycle.data.options import Options
+from bayescycle.data.readers.header_rows import (
     design_from_header,
     rows_about_samples,
+    sheet_from_rows,
     split_header_rows,
     with_given_times,
 )
-from bayescycle.data.headers import is_plain_time
-from bayescycle.data.matrix import Matrix, join
-from bayescycle.data.numbers import as_float, to_numbers
-from bayescycle.data.options import Options
-from bayescycle.data.sheet import match_samples
-from bayescycle.data.table import Table
+from bayescycle.data.readers.matrix import Matrix, join
+from bayescycle.data.readers.numbers import as_float, to_numbers
+from bayescycle.data.readers.sample_names import is_plain_time
+from bayescycle.data.readers.sample_sheet import match_samples, with_sheet_columns
+from bayescycle.data.readers.table import Table
 from bayescycle.data.wording import count, listing, option, quote
 
 
@@ -45,6 +45,8 @@ def read_wide(
         design = list(with_given_times(table, names, options.times))
     else:
         design = design_from_header(table, columns, extra_rows, options)
+    if sheet is not None or options.times is not None:
+        design = with_sheet_columns(design, sheet_from_rows(table, columns, extra_rows))
     kept = [(column, sample) for column, sample in zip(columns, design, strict=True) if sample]
     values = to_numbers(table, [column for column, _ in kept], options)
     matrix = Matrix(table.strings(gene), values, [sample for _, sample in kept])
@@ -142,7 +144,13 @@ def _unstack(table: Table, matrix: Matrix, factors: list[int]) -> Matrix:
             )
             for wanted in (False, True)
         )
-        part = replace(matrix, genes=matrix.genes[rows], values=matrix.values[rows])
+        samples = with_sheet_columns(
+            matrix.samples,
+            table.select(factors).take(np.full(len(matrix.samples), rows.argmax())),
+            environment=[j for j, kind in enumerate(is_replicate) if not kind],
+            replicate=[j for j, kind in enumerate(is_replicate) if kind],
+        )
+        part = Matrix(matrix.genes[rows], matrix.values[rows], samples)
         parts.append(part.labelled(environment, replicate))
     return join(table.source, parts, table.notes)
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
 
 from bayescycle.data import limits
-from bayescycle.data.table import Table, find_header
+from bayescycle.data.readers.table import Table, find_header
 from bayescycle.data.wording import Caution, listing, suggest
 from bayescycle.errors import InputError
 

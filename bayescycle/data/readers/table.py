@@ -59,6 +59,11 @@ class Table:
         """Keep rows by position."""
         return replace(self, columns=[c.take(rows) for c in self.columns], rows=self.rows[rows])
 
+    def select(self, columns: Sequence[int]) -> Self:
+        """Keep columns by position."""
+        header = [self.header[j] for j in columns]
+        return replace(self, header=header, columns=[self.columns[j] for j in columns])
+
     def blank(self, names: Collection[str]) -> Self:
         """Empty the named columns. They stay in place, so that the others keep their numbers."""
         empty = pa.nulls(len(self), pa.string())
@@ -111,17 +116,28 @@ class Table:
         first = self.text(0)
         marked = pc.match_substring_regex(first, f"^({'|'.join(COMMENT_MARKS)})")
         comment = np.asarray(pc.and_not(marked, is_missing(first)))
-        doubtful = np.flatnonzero(comment | np.asarray(pc.is_in(first, _set(["", self.header[0]]))))
+        candidates = np.flatnonzero(
+            comment | np.asarray(pc.is_in(first, _set(["", self.header[0]])))
+        )
         keep = np.ones(len(self), bool)
-        if len(doubtful):
-            comment, empty, repeat = comment[doubtful], *np.ones((2, len(doubtful)), bool)
+        if len(candidates):
+            comment, empty, repeat = comment[candidates], *np.ones((2, len(candidates)), bool)
             for name, column in zip(self.header, self.columns, strict=True):
-                text = _as_text(column.take(doubtful))
+                text = _as_text(column.take(candidates))
                 comment &= ~np.asarray(looks_numeric(text))
                 empty &= np.asarray(pc.equal(text, ""))
                 repeat &= np.asarray(pc.equal(text, name))
-            keep[doubtful] = ~(comment | empty | repeat)
+            keep[candidates] = ~(comment | empty | repeat)
         return self.keep(keep)
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A table, a short name for it, and the sample sheet that came inside it."""
+
+    name: str
+    table: Table
+    sheet: Table | None = None
 
 
 def is_missing(text: pa.Array, also: Iterable[str] = ()) -> pa.Array:
