@@ -55,7 +55,8 @@ def test_a_clean_install_runs_the_demo(source, tmp_path):
     assert {name.split("/")[0] for name in installed} == {"bayescycle", record.parent.name, ".."}
     assert not (site / "models").exists()
     assets = {f"bayescycle/report/assets/{p.name}" for p in ROOT.glob("bayescycle/report/assets/*")}
-    assert installed > {"bayescycle/py.typed", *assets}
+    stubs = {"bayescycle/__init__.pyi", "bayescycle/studies/__init__.pyi"}
+    assert installed > {"bayescycle/py.typed", *stubs, *assets}
 
     run(environment / "bin/bayescycle", "demo", cwd=tmp_path)
     results = tmp_path / "bayescycle-demo"
