@@ -23,6 +23,26 @@ class Family:
 
     _package: ClassVar[str]
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # `dataclass` would write a hash of its own, whose error names neither family nor field.
+        if vars(cls).get("__hash__") is None:
+            cls.__hash__ = Family.__hash__  # type: ignore[method-assign]
+
+    def __hash__(self) -> int:
+        hashes = []
+        for field in fields(self):
+            if field.compare if field.hash is None else field.hash:
+                value = getattr(self, field.name)
+                try:
+                    hashes.append(hash(value))
+                except TypeError:
+                    raise InputError(
+                        f"{type(self).__name__} got {field.name}={value!r}, which is not hashable. "
+                        "Give a number, text or a tuple, not a list, a dict or an array."
+                    ) from None
+        return hash(tuple(hashes))
+
     @classmethod
     def text_name(cls) -> str:
         """Return the name that stands for this class in text."""
@@ -44,7 +64,7 @@ class Family:
         """Return the family that `text` names, such as ``"legendre:3,log"``."""
         name, _, options = text.strip().partition(":")
         known = cls.known()
-        family = {_plain(key): value for key, value in known.items()}.get(_plain(name))
+        family = {_normal_name(key): value for key, value in known.items()}.get(_normal_name(name))
         if family is None:
             raise InputError(
                 f"{text!r} is not a {cls.__name__.lower()} family. "
@@ -65,7 +85,7 @@ class Family:
             with suppress(ValueError):
                 return number(text)
         inner = text.removeprefix("(").removesuffix(")")
-        if _plain(inner.partition(":")[0]) in map(_plain, cls.known()):
+        if _normal_name(inner.partition(":")[0]) in map(_normal_name, cls.known()):
             return cls.parse(inner)
         if inner != text:
             return tuple(cls._option(part) for part in _split(inner))
@@ -73,7 +93,7 @@ class Family:
 
     def __str__(self) -> str:
         given = list(fields(self))
-        # Trailing words at their defaults say nothing; numbers, such as an order, always show.
+        # Omit the last options while they are at their defaults, but always show a number.
         while given and not isinstance(value := getattr(self, given[-1].name), Real):
             if value != given[-1].default:
                 break
@@ -101,7 +121,7 @@ class Family:
         self._check(name, getattr(self, name) in list(choices), f"one of {', '.join(choices)}")
 
 
-def _plain(name: str) -> str:
+def _normal_name(name: str) -> str:
     return re.sub(r"[-_\s]", "", name).lower()
 
 

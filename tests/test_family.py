@@ -55,3 +55,14 @@ def test_a_new_class_is_known_by_name():
             return np.column_stack([np.ones_like(times), np.sqrt(times / observed[-1])])
 
     assert bc.Curve.parse("square-root") == SquareRoot()
+
+
+def test_an_unhashable_field_is_named_when_the_family_is_fitted():
+    @dataclass(frozen=True)
+    class Weighted(bc.Spherical):
+        weights: object = ()
+
+    data = bc.TimeCourse.from_arrays(np.random.default_rng(0).normal(size=(40, 6)), range(6))
+    with pytest.raises(bc.InputError, match=r"Weighted got weights=\[1, 2\], which is not hash"):
+        bc.EnvironmentMixture(clusters=2, covariance=Weighted([1, 2])).fit(data)
+    assert len({Weighted((1, 2)), Weighted((1, 2)), Weighted((2, 1))}) == 2
