@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from filelock import FileLock, Timeout
 
 from bayescycle.data.wording import listing
 from bayescycle.errors import InputError
@@ -20,6 +21,7 @@ from bayescycle.storage.atomic import atomic_file
 # The names and hashes of the files that the last run wrote: the only ones the next may replace.
 MANIFEST = ".bayescycle.json"
 _DRAFT = ".bayescycle-draft-"
+_LOCK = ".bayescycle.lock"
 _FORMULA = r"^\s*[-+=@]|^[\t\r]"
 _NUMBER = r"^[-+]?\d*\.?\d+$"
 _ROWS_AT_ONCE = 200_000
@@ -65,7 +67,7 @@ def _safe_text(text: pa.Array) -> pa.Array:
     live = pc.and_not(*(pc.match_substring_regex(text, p) for p in (_FORMULA, _NUMBER)))
     text = pc.if_else(live, pc.binary_join_element_wise("'", text, ""), text)
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
-    # Some spreadsheets split at semicolons and tabs too, which could set a formula free.
+    # Some spreadsheets split at semicolons and tabs too, so a formula could start a new cell.
     return pc.if_else(pc.match_substring_regex(text, '[,;"\t\r\n]'), quoted, text)
 
 
@@ -75,30 +77,54 @@ def output_folder(path: str | Path, expected: Iterable[str] = ()) -> Iterator[Pa
 
     Files that no run wrote, or that were edited since, are never replaced or removed: if one is
     in the way, nothing changes. For the names in `expected`, that is checked before the block too.
+    A folder that another run is using is refused.
     """
     folder = Path(path)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give --out a folder.")
-    _check_free(folder, expected)
+    with _locked(folder):
+        _check_free(folder, expected)
+        work = Path(tempfile.mkdtemp(prefix=_DRAFT, dir=folder))
+        try:
+            (work / "new").mkdir()
+            yield work / "new"
+            _publish(work, folder)
+            # No other run holds the lock, so any other draft is that of a run that was killed.
+            for abandoned in folder.glob(f"{_DRAFT}*"):
+                shutil.rmtree(abandoned, ignore_errors=True)
+        finally:
+            shutil.rmtree(work, ignore_errors=True)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Create the folder and keep other runs out of it. A new folder that stays empty is removed."""
     is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
-    work = Path(tempfile.mkdtemp(prefix=_DRAFT, dir=folder))
+    lock = FileLock(folder / _LOCK)
     try:
-        (work / "new").mkdir()
-        yield work / "new"
-        _publish(work, folder)
-        for abandoned in folder.glob(f"{_DRAFT}*"):
-            shutil.rmtree(abandoned, ignore_errors=True)
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            f"Another run is writing to {folder}. Wait for it to end, or give --out another folder."
+        ) from None
+    try:
+        yield
     finally:
-        shutil.rmtree(work, ignore_errors=True)
+        # Removed while it is held, since after the release it could be the next run's lock.
+        with suppress(OSError):
+            (folder / _LOCK).unlink()
+        lock.release()
         if is_new:
             with suppress(OSError):
                 folder.rmdir()
 
 
 def _check_free(folder: Path, names: Iterable[str]) -> dict[str, list[str]]:
-    """Return the last run's files that are still there, having checked that none of them was
-    edited and that nothing else is in the way of `names`."""
+    """Return the hashes of the last run's files that are still there.
+
+    Raise an error if one of them was edited, or if another file is in the way of `names`.
+    """
     ours = _read_manifest(folder)
     edited = [name for name, hashes in ours.items() if file_hash(folder / name) not in hashes]
     if edited:

@@ -1,6 +1,8 @@
 import csv
 import hashlib
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -115,3 +117,24 @@ def test_a_manifest_cannot_reach_outside_its_folder(tmp_path):
     )
     run(tmp_path / "out", {"a": "1"})
     assert contents(tmp_path) == {"mine": "mine", "out/a": "1"}
+
+
+def test_a_second_run_into_a_folder_stops_and_spares_the_first(tmp_path):
+    with output_folder(tmp_path) as draft:
+        (draft / "a").write_text("first")
+        command = [sys.executable, "-m", "bayescycle", "demo", "--out", tmp_path]
+        second = subprocess.run(command, capture_output=True, text=True)
+    assert second.returncode == 2
+    (message,) = second.stderr.splitlines()
+    assert "Another run is writing to" in message
+    assert contents(tmp_path) == {"a": "first"}
+
+
+def test_a_killed_run_leaves_no_lock_or_draft_in_the_way(tmp_path):
+    script = (
+        "import os, sys; from bayescycle.report.files import output_folder\n"
+        "with output_folder(sys.argv[1]) as draft: (draft / 'a').touch(); os._exit(9)"
+    )
+    assert subprocess.run([sys.executable, "-c", script, tmp_path]).returncode == 9
+    run(tmp_path, {"b": "1"})
+    assert {path.name for path in tmp_path.iterdir()} == {MANIFEST, "b"}
