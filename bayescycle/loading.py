@@ -11,13 +11,19 @@ from bayescycle.periods.fit import PeriodsFit
 from bayescycle.periods.posterior import PeriodsPosterior
 from bayescycle.periods.specification import RandomPeriods
 from bayescycle.storage import netcdf
+from bayescycle.storage.record import Record
 
-# The registered name of each kind of result, its model, and its class. A name never changes.
+
+def _mixture_posterior(model: EnvironmentMixture, record: Record) -> MixturePosterior[MixtureFit]:
+    return MixturePosterior.from_record(MixtureFit.from_record(model, record), record)
+
+
+# Each kind of result: its registered name, its model, and what rebuilds it. Names never change.
 _KINDS: dict[str, tuple[Any, Any]] = {
-    "periods_fit": (RandomPeriods, PeriodsFit),
-    "periods_posterior": (RandomPeriods, PeriodsPosterior),
-    "mixture_fit": (EnvironmentMixture, MixtureFit),
-    "mixture_posterior": (EnvironmentMixture, MixturePosterior),
+    "periods_fit": (RandomPeriods, PeriodsFit.from_record),
+    "periods_posterior": (RandomPeriods, PeriodsPosterior.from_record),
+    "mixture_fit": (EnvironmentMixture, MixtureFit.from_record),
+    "mixture_posterior": (EnvironmentMixture, _mixture_posterior),
 }
 
 
@@ -45,5 +51,5 @@ def load(path: str | Path, families: Iterable[Any] = ()) -> Any:
     """
     record = netcdf.read(path, families)
     with netcdf.reporting_damage(path):
-        model, result = _KINDS[record.kind]
-        return result.from_record(model(**record.specification), record)
+        model, rebuild = _KINDS[record.kind]
+        return rebuild(model(**record.specification), record)

@@ -10,7 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 ORDER = [
     *("__version__", "errors", "arrays", "family", "parallel"),
-    *("data", "curves", "noise", "inference", "plots", "storage"),
+    *("data", "curves", "noise", "inference", "linear", "plots", "storage"),
     *("periods", "mixture", "loading", "studies", "report", "cli"),
     *("__main__", "__init__"),
 ]

@@ -1,15 +1,16 @@
 """What a clustering means, and why to doubt it, in words."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from bayescycle.mixture.selection import RESOLUTION, Reason
-
-if TYPE_CHECKING:
-    from bayescycle.mixture.fit import MixtureFit
+from bayescycle.mixture import rules
+from bayescycle.mixture.estimation.estimate import PointEstimate
+from bayescycle.mixture.estimation.likelihood import EStep
+from bayescycle.mixture.estimation.sample_noise import SampleNoise
+from bayescycle.mixture.selection.choice import Reason
+from bayescycle.mixture.selection.separation import spacings
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ def describe(kind: str, reason: Reason, chosen: pd.Series, apart: int, criterion
         Reason.ASKED: "as asked",
         Reason.CRITERION: f"{name} is lowest there",
         Reason.SEPARATION: f"they stand apart, though {name} would split them further",
-        Reason.RESOLUTION: f"the resolution at which one more would add under {RESOLUTION:.0%}",
+        Reason.RESOLUTION: "the resolution at which one more would add under "
+        f"{rules.RESOLUTION:.0%}",
         Reason.EDGE: "the most that were tried, and not a natural place to stop",
     }[reason]
     cut = (
@@ -60,7 +62,9 @@ def describe(kind: str, reason: Reason, chosen: pd.Series, apart: int, criterion
         f"would. {separation}"
     )
     groups = (
-        "distinct groups" if apart >= count / 2 else "distinct groups that overlap at their edges"
+        "distinct groups"
+        if apart >= rules.LEAST_SHARE_SEPARATED * count
+        else "distinct groups that overlap at their edges"
     )
     texts = {
         "groups": f"The genes form {count} {groups}: {why}. {separation}",
@@ -73,32 +77,44 @@ def describe(kind: str, reason: Reason, chosen: pd.Series, apart: int, criterion
     return Finding(kind, texts[kind])
 
 
-def cautions(fit: "MixtureFit", collapsed: np.ndarray) -> tuple[str, ...]:
-    """Return the sentences of `MixtureFit.notes`."""
-    notes, agreement = [], fit.starts["agreement"].max()
-    if not fit.converged:
+def collapsed(e_step: EStep) -> np.ndarray:
+    """Return whether each cluster is nearly empty, or repeats an earlier one."""
+    repeats = spacings(e_step) < rules.LEAST_SPACING
+    return (e_step.counts < rules.FEWEST_GENES) | np.tril(repeats, -1).any(axis=1)
+
+
+def write_notes(
+    estimate: PointEstimate, kind: str, converged: bool, agreement: float, noise: SampleNoise | None
+) -> tuple[str, ...]:
+    """Return the sentences of `MixtureFit.notes`.
+
+    `kind` is the finding's, `agreement` is the best of any independent start with the result, and
+    `noise` is the sample-level noise that the bands include.
+    """
+    notes, spare = [], collapsed(estimate.e_step)
+    if not converged:
         notes.append("EM stopped before it had converged; fewer clusters may help.")
-    if collapsed.any():
-        numbers = ", ".join(str(j + 1) for j in np.flatnonzero(collapsed))
+    if spare.any():
+        numbers = ", ".join(str(j + 1) for j in np.flatnonzero(spare))
         notes.append(
             f"These clusters are nearly empty, or repeat another: {numbers}. Ask for fewer."
         )
-    if fit.parameters.covariance[0] <= fit.state.likelihood.least_log_sd:
+    if estimate.parameters.covariance[0] <= estimate.e_step.likelihood.least_log_sd:
         notes.append(
             "The noise has shrunk to nothing, as many genes sit exactly on their curves. The "
             "probabilities and bands mean little: try fewer clusters, or Gaussian noise."
         )
-    if agreement < 0.6 and fit.outcome[0] != "continuum":
+    if agreement < rules.LEAST_AGREEMENT and kind != "continuum":
         notes.append(
             f"No independent start came close to this clustering (the best adjusted Rand index "
             f"is {agreement:.2f}), so other clusterings may fit about as well."
         )
-    if not fit.model.published and fit.sample_noise.df and not fit.sample_noise.replicated:
+    if noise is not None and noise.df and not noise.replicated:
         notes.append(
             "Without replicates, sample-level noise is judged from the roughness of the "
             "clusters' means, so the bands are too wide if a response is truly abrupt."
         )
-    if not fit.model.published and not fit.sample_noise.df:
+    if noise is not None and not noise.df:
         notes.append(
             "The design has too few samples to estimate sample-level noise, so the bands show "
             "only the uncertainty that comes from the genes, and are too narrow."

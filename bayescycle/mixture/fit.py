@@ -1,7 +1,8 @@
 """The result of `EnvironmentMixture.fit`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,42 +10,41 @@ import numpy as np
 import pandas as pd
 
 from bayescycle.data.timecourse import TimeCourse
+from bayescycle.data.wording import count
 from bayescycle.errors import InputError
 from bayescycle.inference.priors import Prior
-from bayescycle.mixture import tables
-from bayescycle.mixture.covariates import Coding
-from bayescycle.mixture.finding import Finding, cautions, describe
-from bayescycle.mixture.hypotheses.fit_tests import FitTests
-from bayescycle.mixture.information import sandwich
-from bayescycle.mixture.intervals import curve_bands, summary_table
-from bayescycle.mixture.likelihood import Expectation, Likelihood
-from bayescycle.mixture.observations import Observations, Preparation
-from bayescycle.mixture.plotting import FitPlots
-from bayescycle.mixture.priors import weak_priors
-from bayescycle.mixture.sample_noise import SampleNoise
-from bayescycle.mixture.selection import Reason
-from bayescycle.mixture.separation import separated, spacings
-from bayescycle.mixture.structure import Parameters, Structure
+from bayescycle.inference.wald import check_level
+from bayescycle.mixture import plotting, saving, tables
+from bayescycle.mixture.bayes.priors import all_priors
+from bayescycle.mixture.estimation.estimate import PointEstimate
+from bayescycle.mixture.estimation.likelihood import Likelihood
+from bayescycle.mixture.estimation.observations import Observations, Preparation
+from bayescycle.mixture.estimation.sample_noise import SampleNoise
+from bayescycle.mixture.estimation.structure import Parameters, Structure
+from bayescycle.mixture.finding import Finding, collapsed, describe, write_notes
+from bayescycle.mixture.hypotheses.differences import difference_table
+from bayescycle.mixture.hypotheses.frequentist import CurveTests, confidence_band
+from bayescycle.mixture.hypotheses.null_hypotheses import (
+    NullHypotheses,
+    Pairs,
+    all_hypotheses,
+    cluster_hypotheses,
+    environment_hypotheses,
+)
+from bayescycle.mixture.hypotheses.patterns import count_patterns
+from bayescycle.mixture.posterior import MixturePosterior
+from bayescycle.mixture.result import MixtureResult, PointFit, Specification
+from bayescycle.mixture.selection.choice import Reason
+from bayescycle.mixture.selection.separation import separated
+from bayescycle.plots.display import notebook_html
 from bayescycle.storage.record import Record, Variable, arguments
 
 if TYPE_CHECKING:
-    from bayescycle.mixture.model import EnvironmentMixture
-    from bayescycle.mixture.posterior import MixturePosterior
-
-_FEWEST_GENES = 2
-_LEAST_GAP = 0.1
-# The dimensions of each of the parameters in a saved file.
-_SAVED = {
-    "logits": ("cluster",),
-    "coefficients": ("cluster", "basis"),
-    "shapes": ("cluster", "environment", "shape_parameter"),
-    "effects": ("covariate", "effect_basis"),
-    "covariance": ("covariance_parameter",),
-}
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MixtureFit(FitTests, FitPlots):
+class MixtureFit(MixtureResult):
     """A fitted mixture. Clusters are numbered from 1, the largest.
 
     Attributes
@@ -65,7 +65,7 @@ class MixtureFit(FitTests, FitPlots):
         For each independent start, its `agreement` with the result, as an adjusted Rand index.
     """
 
-    model: "EnvironmentMixture"
+    model: Specification
     data: TimeCourse
     outcome: tuple[str, Reason]
     selection: pd.DataFrame
@@ -79,9 +79,10 @@ class MixtureFit(FitTests, FitPlots):
     seed: int
 
     @cached_property
-    def state(self) -> Expectation:
-        """The E-step at the estimate, with the genes in the order of `observations`."""
-        return Likelihood(self.structure, self.observations)(self.parameters)
+    def estimate(self) -> PointEstimate:
+        """The fitted numbers, from which the tables, tests and draws are made."""
+        coding = self.preparation.coding
+        return PointEstimate(self.structure, self.parameters, self.observations, coding)
 
     @cached_property
     def finding(self) -> Finding:
@@ -89,30 +90,13 @@ class MixtureFit(FitTests, FitPlots):
         return describe(*self.outcome, self._chosen, self._separated.sum(), self.model.criterion)
 
     @cached_property
-    def genes(self) -> pd.DataFrame:
-        """Every input gene, in input order.
-
-        The columns are `gene`, `status`, `cluster`, `probability` (of that cluster), `misfit` (its
-        distance from the cluster, over the median gene's) and `outlier` (it fits no cluster).
-        """
-        return self.place(self.data, self.state, self.state.probabilities)
-
-    @cached_property
-    def probabilities(self) -> pd.DataFrame:
-        """Each gene's probability of each cluster."""
-        columns = tables.cluster_index(self.parameters.clusters)
-        return tables.by_gene(
-            self.data, self.observations.rows, self.state.probabilities.T, columns
-        )
-
-    @cached_property
     def profiles(self) -> pd.DataFrame:
         """The genes by samples on the scale of the curves: centred, scaled, less covariates."""
-        state, missing = self.state, self.observations.missing
-        values = np.where(missing, np.nan, state.values)
+        e_step, missing = self.estimate.e_step, self.observations.missing
+        values = np.where(missing, np.nan, e_step.values)
         if self.structure.centred:
             # A gene with gaps is levelled against its cluster, on the samples that it has.
-            values -= np.nanmean(values - state.means[state.labels], axis=1, keepdims=True)
+            values -= np.nanmean(values - e_step.means[e_step.labels], axis=1, keepdims=True)
         columns = pd.Index(self.data.samples, name="sample")
         return tables.by_gene(self.data, self.observations.rows, values, columns)
 
@@ -124,26 +108,7 @@ class MixtureFit(FitTests, FitPlots):
         (their mean probability), `separated` (a dip in density lies between it and every other
         cluster), `collapsed` (it is nearly empty, or repeats a larger one) and `sample_sd`.
         """
-        state, count = self.state, self.parameters.clusters
-        shares = self.parameters.proportions
-        slopes = np.diag(shares) - np.outer(shares, shares)
-        variances = np.diag(slopes @ self.parameter_covariance[:count, :count] @ slopes)
-        return pd.DataFrame(
-            {
-                "cluster": tables.cluster_index(count),
-                "proportion": shares,
-                "se": np.sqrt(variances.clip(0)),
-                **tables.assignments(state.probabilities),
-                "separated": self._separated,
-                "collapsed": self._collapsed,
-                "sample_sd": self.sample_noise.excess(np.arange(count)[:, None])[:, 0, 0],
-            }
-        )
-
-    @cached_property
-    def curves(self) -> pd.DataFrame:
-        """The curves at the sampled times, with 95% bands: see `curves_at`."""
-        return self.curves_at()
+        return tables.cluster_table(self.estimate, self._separated, collapsed(self.estimate.e_step))
 
     def curves_at(self, times: np.ndarray | int | None = None, level: float = 0.95) -> pd.DataFrame:
         """Return `cluster`, `environment`, `time`, `estimate`, `lower`, `upper` and `se`.
@@ -156,7 +121,8 @@ class MixtureFit(FitTests, FitPlots):
             Times, or about how many to spread over each environment. By default, those sampled.
         level : float
         """
-        return curve_bands(self, tables.curve_points(self.structure.design, times), level)
+        points = tables.curve_points(self.structure.design, times)
+        return tables.curve_bands(self.estimate, self._counted_noise, points, level)
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """Return `estimate`, `se`, `lower` and `upper` for proportions, shapes, effects and noise.
@@ -164,7 +130,7 @@ class MixtureFit(FitTests, FitPlots):
         Standard errors are the sandwich's, with genes as the units. They are empty for a
         covariance that was held at its estimate: a kernel, or one with over 60 parameters.
         """
-        return summary_table(self, level)
+        return tables.summary_table(self.estimate, level)
 
     def predict(self, data: TimeCourse, covariates: pd.DataFrame | None = None) -> pd.DataFrame:
         """Place new genes, measured in the same samples. The columns are those of `genes`."""
@@ -178,32 +144,165 @@ class MixtureFit(FitTests, FitPlots):
                 f"{np.unique(data.times)}. Samples that a gene lacks can be given as missing."
             )
         observations = self.preparation.apply(data, covariates)
-        state = Likelihood(self.structure, observations)(self.parameters)
-        return self.place(data, state, state.probabilities)
+        e_step = Likelihood(self.structure, observations)(self.parameters)
+        typical = tables.typical_distance(self.estimate.e_step)
+        return tables.gene_table(data, e_step, e_step.probabilities, typical)
 
-    def place(
-        self, data: TimeCourse, state: Expectation, probabilities: np.ndarray
+    def test_environment(
+        self,
+        pairs: Pairs | None = None,
+        *,
+        clusters: Sequence[int] | None = None,
+        method: str | None = None,
+        resamples: int = 199,
     ) -> pd.DataFrame:
-        """Return the table of genes for these probabilities."""
-        return tables.gene_table(data, state, probabilities, tables.typical_distance(self.state))
+        """Test whether each cluster has the same curve in every environment (test 10).
+
+        Parameters
+        ----------
+        pairs : list of pairs of environments, or "all", optional
+            By default each cluster gets one test, over all environments.
+        clusters : sequence of int, optional
+            The clusters to test. By default, all.
+        method : {"samples", "likelihood-ratio", "wald", "bootstrap"}, optional
+            "samples" takes the sample as the unit of replication and allows for the clusters
+            having come from the same data. The others count genes as replicates. The default is
+            "samples", or under `paper()` the published "likelihood-ratio".
+        resamples : int
+            The number of simulated experiments for each hypothesis, for "bootstrap".
+
+        Returns
+        -------
+        DataFrame
+            A row for each hypothesis: `test`, `cluster`, `other_cluster`, `environment`,
+            `other_environment`, `effect` (the root mean square difference between the curves),
+            `statistic`, `p_value`, `q_value` (Benjamini–Hochberg, over this table), `method`, `df`
+            and `note`. Where the design cannot support a test, `p_value` is empty and `note` says
+            why.
+        """
+        return self._test(
+            environment_hypotheses(self.estimate.e_step, pairs, clusters), method, resamples
+        )
+
+    def test_same_curve(
+        self,
+        environment: str | None = None,
+        *,
+        clusters: Sequence[int] | None = None,
+        method: str | None = None,
+        resamples: int = 199,
+    ) -> pd.DataFrame:
+        """Test whether each pair of clusters has the same curve in an environment (test 9).
+
+        Where genes' levels are removed, the curves may differ by a constant.
+
+        Parameters
+        ----------
+        environment : str, optional
+            By default, each in turn.
+        clusters, method, resamples
+            As for `test_environment`, which also describes the table.
+        """
+        hypotheses = cluster_hypotheses(self.estimate.e_step, None, environment, clusters)
+        return self._test(hypotheses, method, resamples)
+
+    def test_related_curve(
+        self,
+        environment: str | None = None,
+        *,
+        relation: str = "linear",
+        clusters: Sequence[int] | None = None,
+        method: str | None = None,
+        resamples: int = 199,
+    ) -> pd.DataFrame:
+        """Test whether the curves of each pair of clusters are linearly related (test 11).
+
+        Parameters
+        ----------
+        environment : str, optional
+            By default, each in turn.
+        relation : {"linear", "shift", "multiple"}
+            The null hypothesis: μ′ = a + bμ, μ′ = a + μ, or μ′ = bμ.
+        clusters, method, resamples
+            As for `test_environment`, which also describes the table.
+        """
+        hypotheses = cluster_hypotheses(self.estimate.e_step, relation, environment, clusters)
+        return self._test(hypotheses, method, resamples)
+
+    def all_tests(
+        self, method: str | None = None, resamples: int = 199, relation: str = "linear"
+    ) -> pd.DataFrame:
+        """Return all three tests in one table, with the columns of `test_environment`.
+
+        With three or more environments, test (10) comes both overall and for every pair.
+        """
+        families = all_hypotheses(self.estimate.e_step, relation)
+        return pd.concat([self._test(n, method, resamples) for n in families], ignore_index=True)
+
+    @cached_property
+    def tests(self) -> pd.DataFrame:
+        """The table of `all_tests`, by the default method."""
+        return self.all_tests()
+
+    def patterns(self, fdr: float = 0.05, tests: pd.DataFrame | None = None) -> pd.DataFrame:
+        """Count the curves that test (9) can tell apart in each environment.
+
+        Parameters
+        ----------
+        fdr : float
+            The q-value up to which two clusters are told apart.
+        tests : DataFrame, optional
+            From `all_tests` or `test_same_curve`, to use another method than the default.
+
+        Returns
+        -------
+        DataFrame
+            `environment`, `patterns`, `groups` (such as "1, 2+4, 3") and `note`. The count is empty
+            where the design cannot support the test.
+        """
+        if not 0 < fdr < 1:
+            raise InputError(f"Got fdr={fdr!r}; give a rate between 0 and 1, such as 0.05.")
+        tests = self.test_same_curve() if tests is None else tests
+        names, clusters = self.structure.design.names, self.parameters.clusters
+        return count_patterns(tests[tests["test"] == "same_curve"], names, clusters, fdr)
+
+    def differences(
+        self, pairs: Pairs = "all", times: np.ndarray | int | None = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """Return each cluster's curve in `other_environment` less that in `environment`.
+
+        Bands are pointwise. They include sample-level noise, except under `paper()`.
+
+        Parameters
+        ----------
+        pairs : list of pairs of environments, or "all"
+        times : array or int, optional
+            Times, or about how many to spread over the range that both environments cover. By
+            default, those at which they are compared.
+        level : float
+
+        Returns
+        -------
+        DataFrame
+            `cluster`, `environment`, `other_environment`, `time`, `estimate`, `lower` and `upper`.
+        """
+        check_level(level)
+        band = partial(confidence_band, self.estimate, self._counted_noise, level)
+        return difference_table(
+            environment_hypotheses(self.estimate.e_step, pairs, None), times, band
+        )
 
     def simulate(
         self, seed: int | np.random.Generator = 0, parameters: Parameters | None = None
     ) -> Observations:
-        """Draw as many genes from the model, with the same gaps and covariates, as it sees them."""
-        rng, structure, like = np.random.default_rng(seed), self.structure, self.observations
-        parameters = parameters or self.parameters
-        matrix = structure.covariance.matrix(np, parameters.covariance, structure.design)
-        means = structure.means(np, parameters.coefficients, parameters.shapes)
-        values = structure.draw(rng, parameters.proportions, means, matrix, len(like))
-        values += like.covariates @ parameters.effects @ structure.effect_basis
-        return Observations(values, like.missing, like.covariates, like.rows)
+        """Simulate as many genes, with the same gaps and covariates, on the scale of the curves."""
+        return self.estimate.simulate(np.random.default_rng(seed), parameters or self.parameters)
 
     def build(self) -> Any:
         """Return the chosen mixture as a `pymc.Model`, whose initial point is this fit."""
-        from bayescycle.mixture.graph import build_model
+        from bayescycle.mixture.bayes.graph import build_model
 
-        return build_model(self)
+        return build_model(self.estimate, self.data, self.priors)
 
     def sample(
         self,
@@ -213,30 +312,34 @@ class MixtureFit(FitTests, FitPlots):
         chains: int = 4,
         target_accept: float | None = None,
         seed: int = 0,
-    ) -> "MixturePosterior":
+    ) -> MixturePosterior[Self]:
         """Sample the posterior of the chosen mixture by NUTS, starting near its mode.
 
         By default `target_accept` is 0.8, and chains that diverge are run again at 0.95.
         """
         from bayescycle.inference.sampling import Sampler
-        from bayescycle.mixture.sampling import sample_posterior
+        from bayescycle.mixture.bayes.sampling import sample_posterior
 
-        return sample_posterior(self, Sampler(draws, tune, chains, target_accept), seed)
+        sampler = Sampler(draws, tune, chains, target_accept)
+        idata, verdict, memberships = sample_posterior(
+            self.estimate, self.data, self.priors, self._counted_noise, sampler, seed
+        )
+        return MixturePosterior(self, idata, verdict, memberships, seed)
 
     @cached_property
     def priors(self) -> dict[str, Prior]:
         """The priors of `build` and `sample`, with the defaults scaled to the data."""
-        return weak_priors(self.observations) | dict(self.model.priors)
+        return all_priors(self.observations, self.model.priors)
 
-    @cached_property
+    @property
     def parameter_covariance(self) -> np.ndarray:
         """The sandwich covariance of `parameters.vector`, with genes as the units."""
-        return sandwich(self.state.likelihood, self.parameters)
+        return self.estimate.covariance
 
-    @cached_property
+    @property
     def sample_noise(self) -> SampleNoise:
         """The noise that the genes of each cluster share within a sample."""
-        return SampleNoise.of(self.state)
+        return self.estimate.sample_noise
 
     @property
     def log_likelihood(self) -> float:
@@ -264,15 +367,27 @@ class MixtureFit(FitTests, FitPlots):
         return float(self._chosen["icl"])
 
     @cached_property
-    def fingerprint(self) -> str:
-        """Equal for two results only if their likelihoods are of the same numbers."""
-        analysed = self.data.take(self.observations.rows).fingerprint()
-        return f"mixture {analysed} level={self.model.level} scale={self.model.scale}"
-
-    @cached_property
     def notes(self) -> tuple[str, ...]:
         """What a reader should know before trusting the result, in plain sentences."""
-        return cautions(self, self._collapsed)
+        return write_notes(
+            self.estimate,
+            self.outcome[0],
+            self.converged,
+            self.starts["agreement"].max(),
+            self._counted_noise,
+        )
+
+    def plot_selection(self, criterion: str | None = None, ax: "Axes | None" = None) -> "Axes":
+        """Draw a criterion over the number of clusters and the models (Wang et al.'s Fig. 2).
+
+        `criterion` is "bic", "aic" or "icl"; by default, the model's own. The models are those of
+        the search for distinct groups, and a ring marks the one that was chosen, if it is of them.
+        """
+        return plotting.plot_selection(self.selection, criterion or self.model.criterion, ax)
+
+    def plot_resolution(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw how much of the variation between genes each number of clusters explains."""
+        return plotting.plot_resolution(self.selection, ax)
 
     def save(self, path: str | Path) -> None:
         """Write the result as netCDF, for `bayescycle.load`."""
@@ -282,54 +397,36 @@ class MixtureFit(FitTests, FitPlots):
 
     def to_record(self) -> Record:
         """Return what `save` writes."""
-        parameters, coding = self.parameters, self.preparation.coding
-        covariates = np.full((len(self.data.genes), len(coding.centres)), np.nan)
-        covariates[self.observations.rows] = self.observations.covariates
-        estimates = {
-            **{name: Variable(dims, getattr(parameters, name)) for name, dims in _SAVED.items()},
-            "covariates": Variable(("gene", "covariate"), covariates),
-            "covariate_centres": Variable(("covariate",), coding.centres),
-            "covariate_scales": Variable(("covariate",), coding.scales),
+        estimates = saving.estimate_arrays(self.estimate, len(self.data.genes)) | {
             "history": Variable(("cycle",), self.history),
             "agreement": Variable(("independent_start",), self.starts["agreement"].to_numpy()),
         }
         for name, column in self.selection.items():
             estimates[f"selection/{name}"] = Variable(("candidate",), column.to_numpy())
-        details = {
-            "mean": self.structure.mean,
-            "covariance": self.structure.covariance,
-            "noise": self.structure.tails,
+        details = saving.estimate_details(self.structure, self.preparation) | {
             "finding": self.outcome[0],
             "reason": self.outcome[1].name.lower(),
-            "variance_floor": self.preparation.floor,
-            "covariate_levels": coding.columns,
             "converged": self.converged,
             "seed": self.seed,
         }
         return Record("mixture_fit", arguments(self.model), self.data, estimates, details)
 
     @classmethod
-    def from_record(cls, model: "EnvironmentMixture", record: Record) -> Self:
+    def from_record(cls, model: Specification, record: Record) -> Self:
         """Undo `to_record`."""
-        details, centred = record.details, model.level == "remove"
-        saved = {name: variable.values for name, variable in record.estimates.items()}
-        coding = Coding(
-            details["covariate_levels"], saved["covariate_centres"], saved["covariate_scales"]
-        )
-        preparation = Preparation(centred, details["variance_floor"], coding)
-        families = details["mean"], details["covariance"], details["noise"]
-        agreement = saved["agreement"]
+        details, agreement = record.details, record.estimates["agreement"].values
+        estimate, preparation = saving.restore_estimate(record, centred=model.level == "remove")
         return cls(
             model=model,
             data=record.data,
             outcome=(details["finding"], Reason[details["reason"].upper()]),
             selection=pd.DataFrame(record.group("selection")),
-            structure=Structure(record.data.sample_table, *families, centred),
-            parameters=Parameters(**{name: saved[name] for name in _SAVED}),
+            structure=estimate.structure,
+            parameters=estimate.parameters,
             preparation=preparation,
-            observations=preparation.apply_coded(record.data, saved["covariates"]),
+            observations=estimate.observations,
             converged=details["converged"],
-            history=saved["history"],
+            history=record.estimates["history"].values,
             starts=pd.DataFrame({"start": 1 + np.arange(len(agreement)), "agreement": agreement}),
             seed=details["seed"],
         )
@@ -342,15 +439,33 @@ class MixtureFit(FitTests, FitPlots):
         )
         return "\n".join([head, str(self.finding), *self.notes])
 
+    def _repr_html_(self) -> str:
+        title = f"Mixture of {count(len(self.observations), 'gene')}"
+        return notebook_html(title, [str(self.finding), *self.notes], self.clusters)
+
+    def _test(
+        self, family: list[NullHypotheses], method: str | None, resamples: int
+    ) -> pd.DataFrame:
+        return self._curve_tests.table(
+            family, method or self.model.procedure.test_method, resamples
+        )
+
+    @cached_property
+    def _curve_tests(self) -> CurveTests:
+        return CurveTests(self.estimate, self.seed)
+
+    @property
+    def _point(self) -> PointFit:
+        return self
+
+    @property
+    def _memberships(self) -> np.ndarray:
+        return self.estimate.e_step.probabilities
+
     @property
     def _chosen(self) -> pd.Series:
         return self.selection[self.selection["chosen"]].iloc[0]
 
     @cached_property
     def _separated(self) -> np.ndarray:
-        return separated(self.state)
-
-    @cached_property
-    def _collapsed(self) -> np.ndarray:
-        repeats = spacings(self.state) < _LEAST_GAP
-        return (self.state.counts < _FEWEST_GENES) | np.tril(repeats, -1).any(axis=1)
+        return separated(self.estimate.e_step)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,17 +14,17 @@ from bayescycle.data.design import Design
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
 from bayescycle.inference.priors import Prior, describe_priors
+from bayescycle.mixture.bayes.priors import DESCRIPTIONS, all_priors, check_priors
+from bayescycle.mixture.estimation.mode import curvature, posterior_mode
+from bayescycle.mixture.estimation.observations import Observations, Preparation
 from bayescycle.mixture.fit import MixtureFit
-from bayescycle.mixture.observations import Observations, Preparation
-from bayescycle.mixture.priors import DESCRIPTIONS, check_priors, posterior_mode
-from bayescycle.mixture.search import CRITERIA, Search
-from bayescycle.mixture.selection import Options, choose
+from bayescycle.mixture.posterior import MixturePosterior
+from bayescycle.mixture.procedure import DefaultProcedure, Procedure, PublishedProcedure
+from bayescycle.mixture.selection.choice import Options, choose
+from bayescycle.mixture.selection.search import CRITERIA, Search
 from bayescycle.noise.base import Covariance
 from bayescycle.noise.serial import AR1
 from bayescycle.noise.tails import Gaussian, StudentT, Tails, parse_tails
-
-if TYPE_CHECKING:
-    from bayescycle.mixture.posterior import MixturePosterior
 
 MOST_CLUSTERS = 200
 _MOST_STARTS = 1000
@@ -56,7 +56,7 @@ class EnvironmentMixture:
         Priors by name, for both `fit` and `sample`. For the rest, `fit` takes flat ones and
         `sample` the weak ones that printing the model shows.
     published : bool
-        Whether to select, draw bands and test as the paper does. `paper` sets it.
+        Whether to select, make bands and test as the paper does. `paper` sets it.
     """
 
     clusters: int | Sequence[int] | None = None
@@ -100,6 +100,11 @@ class EnvironmentMixture:
                 "level='keep' retain. Choose one or the other."
             )
         check_priors(self.priors)
+
+    @property
+    def procedure(self) -> Procedure:
+        """How the mixture is chosen, and how its bands and tests are made."""
+        return PublishedProcedure() if self.published else DefaultProcedure()
 
     @classmethod
     def paper(
@@ -156,16 +161,19 @@ class EnvironmentMixture:
         search = Search(observations, design, centred, self.criterion, self.starts, seed)
         choice = choose(search, options)
         trial, optimum, starts = search.finish(choice.trial)
-        state = optimum.state
-        parameters = state.parameters
+        e_step = optimum.e_step
+        parameters = e_step.parameters
         if self.priors:
-            parameters = posterior_mode(state.likelihood, parameters, self.priors)
+            hessian = curvature(
+                e_step.likelihood, parameters, all_priors(observations, self.priors)
+            )
+            parameters = posterior_mode(e_step.likelihood, parameters, self.priors, hessian)
         return MixtureFit(
             model=self,
             data=data,
             outcome=(choice.kind, choice.reason),
             selection=search.table(trial),
-            structure=state.likelihood.structure,
+            structure=e_step.likelihood.structure,
             parameters=parameters.take(np.argsort(-parameters.logits, kind="stable")),
             preparation=preparation,
             observations=observations,
@@ -188,7 +196,7 @@ class EnvironmentMixture:
         *,
         seed: int = 0,
         **settings: Any,
-    ) -> "MixturePosterior":
+    ) -> MixturePosterior[MixtureFit]:
         """Sample the posterior of the mixture that `fit` chooses.
 
         The `settings` are those of `MixtureFit.sample`: `draws`, `tune`, `chains` and
@@ -197,7 +205,7 @@ class EnvironmentMixture:
         return self.fit(data, covariates, seed=seed).sample(seed=seed, **settings)
 
     def __repr__(self) -> str:
-        lines = ["EnvironmentMixture" + " (as published)" * self.published]
+        lines = [self.procedure.title]
         for name in ("clusters", "mean", "covariance", "noise", "scale", "level", "criterion"):
             value = "; ".join(map(str, _several(getattr(self, name)))) or "chosen from the data"
             lines.append(f"  {name:<11} {value}")
@@ -226,7 +234,7 @@ class EnvironmentMixture:
                     f"has {size} parameters here. Choose a simpler one, such as spherical."
                 )
         means, covariances, tails = map(_several, (self.mean, self.covariance, self.noise))
-        return Options(counts, means, covariances, tails, self.published)
+        return Options(counts, means, covariances, tails, self.procedure)
 
 
 def _several(value: Any) -> tuple[Any, ...]:

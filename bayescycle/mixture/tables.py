@@ -1,34 +1,35 @@
-"""The tables that a fit and a posterior share, so that theirs line up."""
+"""The tables of genes, clusters, curves and parameters."""
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
+from scipy.special import chdtrc, stdtrit
 
 from bayescycle.data.design import Design
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
 from bayescycle.inference.fdr import benjamini_hochberg
-from bayescycle.mixture.covariates import Coding
-from bayescycle.mixture.likelihood import Expectation
-from bayescycle.mixture.structure import Parameters, Structure
+from bayescycle.inference.wald import check_level, critical_value, numerical_jacobian
+from bayescycle.mixture import rules
+from bayescycle.mixture.estimation.covariates import CovariateCoding
+from bayescycle.mixture.estimation.estimate import PointEstimate
+from bayescycle.mixture.estimation.likelihood import EStep
+from bayescycle.mixture.estimation.sample_noise import SampleNoise
+from bayescycle.mixture.estimation.structure import Parameters, Structure
 from bayescycle.noise.tails import Gaussian
-
-_OUTLIER_FDR = 0.05
-_OUTLIER_MISFIT = 3.0
 
 
 def gene_table(
-    data: TimeCourse, state: Expectation, probabilities: np.ndarray, typical: float
+    data: TimeCourse, e_step: EStep, probabilities: np.ndarray, typical: float
 ) -> pd.DataFrame:
     """Return a row for every gene of `data`. `typical` is the fit's `typical_distance`."""
-    likelihood, labels = state.likelihood, probabilities.argmax(axis=0)
-    distances = _own_distances(state, labels)
+    likelihood, labels = e_step.likelihood, probabilities.argmax(axis=0)
+    distances = _own_distances(e_step, labels)
     relative = distances / likelihood.dimensions / typical
-    chances = chdtrc(likelihood.dimensions, distances / max(typical, 1))
-    outlier = benjamini_hochberg(chances) < _OUTLIER_FDR
+    p_values = chdtrc(likelihood.dimensions, distances / max(typical, 1))
+    outlier = benjamini_hochberg(p_values) < rules.OUTLIER_FDR
     if not isinstance(likelihood.structure.tails, Gaussian):
-        # Heavy tails expect far genes, such as those with their cluster's shape at a larger size.
-        outlier &= (relative > _OUTLIER_MISFIT**2) & (distances > _centre_distances(state) / 2)
+        outlier &= relative > rules.OUTLIER_MISFIT**2
+        outlier &= distances > rules.OUTLIER_UNEXPLAINED * _centre_distances(e_step)
     placed = pd.DataFrame(
         {
             "cluster": pd.array(labels + 1, "Int64"),
@@ -43,21 +44,21 @@ def gene_table(
     return table.assign(outlier=table["outlier"].fillna(False).astype(bool))
 
 
-def typical_distance(state: Expectation) -> float:
+def typical_distance(e_step: EStep) -> float:
     """Return the median gene's squared distance from its cluster, for each dimension."""
-    per_dimension = _own_distances(state, state.labels) / state.likelihood.dimensions
+    per_dimension = _own_distances(e_step, e_step.labels) / e_step.likelihood.dimensions
     return max(float(np.median(per_dimension)), 1e-12)
 
 
-def _centre_distances(state: Expectation) -> np.ndarray:
+def _centre_distances(e_step: EStep) -> np.ndarray:
     """Return each gene's squared distance from the mean of all the curves."""
-    shares = state.parameters.proportions
-    offsets = state.means - shares @ state.means
-    return shares @ state.distances - shares @ (offsets @ state.precision * offsets).sum(axis=1)
+    shares = e_step.parameters.proportions
+    offsets = e_step.means - shares @ e_step.means
+    return shares @ e_step.distances - shares @ (offsets @ e_step.precision * offsets).sum(axis=1)
 
 
-def _own_distances(state: Expectation, labels: np.ndarray) -> np.ndarray:
-    return state.distances[labels, np.arange(len(labels))].clip(0)
+def _own_distances(e_step: EStep, labels: np.ndarray) -> np.ndarray:
+    return e_step.distances[labels, np.arange(len(labels))].clip(0)
 
 
 def by_gene(
@@ -120,7 +121,7 @@ def curve_table(points: Design, **columns: np.ndarray) -> pd.DataFrame:
 
 
 def named_parameters(
-    structure: Structure, coding: Coding, parameters: Parameters
+    structure: Structure, coding: CovariateCoding, parameters: Parameters
 ) -> dict[str, float]:
     """Return the parameters that `summary` lists, on their natural scales."""
     design, cells = structure.design, structure.design.cells
@@ -139,3 +140,80 @@ def named_parameters(
         for environment, time, value in zip(cells.environments, cells.times, by_cell, strict=True):
             named[f"effect[{name}, {environment}, {time:g}]"] = value
     return named | structure.covariance.describe(parameters.covariance, design)
+
+
+def curve_bands(
+    fitted: PointEstimate, noise: SampleNoise | None, points: Design, level: float
+) -> pd.DataFrame:
+    """Return the table of `MixtureFit.curves_at`."""
+    estimate = fitted.structure.curves(
+        fitted.parameters.coefficients, fitted.parameters.shapes, points
+    )
+    jacobian = fitted.structure.jacobian(fitted.parameters, points)
+    variance = np.empty_like(estimate)
+    for j, own in enumerate(jacobian):
+        at = fitted.parameters.curve_positions(j)
+        variance[j] = (own @ fitted.covariance[np.ix_(at, at)] * own).sum(axis=1)
+    check_level(level)
+    variance, df = variance.clip(0), np.full(variance.shape, np.inf)
+    if noise is not None:
+        variance, df = noise.widen(variance, noise.loadings(points))
+    half = stdtrit(df, (1 + level) / 2) * np.sqrt(variance)
+    return curve_table(
+        points,
+        estimate=estimate,
+        lower=estimate - half,
+        upper=estimate + half,
+        se=np.sqrt(variance),
+    )
+
+
+def summary_table(fitted: PointEstimate, level: float) -> pd.DataFrame:
+    """Return the table of `MixtureFit.summary`."""
+    point, covariance = fitted.parameters.vector, fitted.covariance
+
+    def named(vector: np.ndarray) -> dict[str, float]:
+        trial = fitted.parameters.with_vector(vector)
+        return named_parameters(fitted.structure, fitted.coding, trial)
+
+    estimate = pd.Series(named(point), dtype=float).rename_axis("parameter")
+    used = covariance.diagonal() > 0
+    used[fitted.parameters.with_vector(np.arange(len(point))).coefficients] = False
+
+    def moved(change: np.ndarray) -> np.ndarray:
+        vector = point.copy()
+        vector[used] += change
+        return np.array(list(named(vector).values()))
+
+    se = pd.Series(0.0, estimate.index)
+    if used.any():
+        jacobian = numerical_jacobian(moved, np.zeros(used.sum()), np.full(used.sum(), 1e-5))
+        se[:] = np.sqrt((jacobian @ covariance[np.ix_(used, used)] * jacobian).sum(axis=1).clip(0))
+    se = se.where(se > 0)
+    half = critical_value(level) * se
+    table = pd.DataFrame(
+        {"estimate": estimate, "se": se, "lower": estimate - half, "upper": estimate + half}
+    )
+    shares = table.index[: fitted.parameters.clusters]
+    table.loc[shares] = table.loc[shares].clip(0, 1)
+    return table
+
+
+def cluster_table(
+    fitted: PointEstimate, separated: np.ndarray, collapsed: np.ndarray
+) -> pd.DataFrame:
+    """Return the table of `MixtureFit.clusters`."""
+    count, shares = fitted.parameters.clusters, fitted.parameters.proportions
+    jacobian = np.diag(shares) - np.outer(shares, shares)
+    variances = np.diag(jacobian @ fitted.covariance[:count, :count] @ jacobian)
+    return pd.DataFrame(
+        {
+            "cluster": cluster_index(count),
+            "proportion": shares,
+            "se": np.sqrt(variances.clip(0)),
+            **assignments(fitted.e_step.probabilities),
+            "separated": separated,
+            "collapsed": collapsed,
+            "sample_sd": fitted.sample_noise.excess(np.arange(count)[:, None])[:, 0, 0],
+        }
+    )

@@ -1,4 +1,4 @@
-"""How the density falls with a gene's squared Mahalanobis distance from its cluster."""
+"""How the density falls with a gene's squared Mahalanobis distance from its mean."""
 
 from dataclasses import dataclass
 from numbers import Real
@@ -31,7 +31,7 @@ class Gaussian:
         """Return the squared coefficient of variation of that precision."""
         return 0.0 * dimensions
 
-    def spread(self, rng: np.random.Generator, genes: int) -> np.ndarray:
+    def draw_scales(self, rng: np.random.Generator, genes: int) -> np.ndarray:
         """Draw the factor by which each gene's normal noise is multiplied."""
         return np.ones(genes)
 
@@ -74,7 +74,7 @@ class StudentT:
         """Return the squared coefficient of variation of that precision."""
         return 2 / (self.df + dimensions)
 
-    def spread(self, rng: np.random.Generator, genes: int) -> np.ndarray:
+    def draw_scales(self, rng: np.random.Generator, genes: int) -> np.ndarray:
         """Draw the factor by which each gene's normal noise is multiplied."""
         return np.sqrt(self.df / rng.chisquare(self.df, genes))
 

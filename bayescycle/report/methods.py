@@ -139,8 +139,7 @@ def cluster_methods(fit: "MixtureFit", method: str | None, posterior: Any, run: 
         f"family {chosen['covariance']} and {chosen['noise']} noise. It was checked against "
         f"{count(len(fit.starts), 'independent start')}.",
         str(fit.finding),
-        "Bands are pointwise 95% intervals from the sandwich covariance"
-        + ("." if model.published else ", widened for the noise that genes share in a sample."),
+        f"Bands are pointwise 95% intervals from {model.procedure.band_method}.",
     ]
     if method:
         sentences.append(

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from bayescycle.mixture.model import EnvironmentMixture
-from bayescycle.mixture.separation import adjusted_rand
+from bayescycle.mixture.selection.separation import adjusted_rand
 from bayescycle.studies.engine import Grid
 from bayescycle.studies.methods import Method, Methods, estimate_rows, named_methods, run_experiment
 from bayescycle.studies.repeat import Row

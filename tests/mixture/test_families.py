@@ -13,7 +13,7 @@ from scipy import interpolate, linalg, special, stats
 from statsmodels.tsa.arima_process import arma_acf
 
 import bayescycle as bc
-from bayescycle.mixture.graph import free_values
+from bayescycle.mixture.bayes.priors import free_values
 
 T = np.array([0, 1, 2, 3, 4, 6, 8, 10, 12, 14, 16, 18, 21, 24.0])
 N = len(T)
@@ -228,7 +228,9 @@ def dense_means(case, fit):
     for j, k in np.ndindex(2, 2):
         named.append(case.family.describe(fit.parameters.shapes[j, k], T))
         basis = np.column_stack([np.ones(N), *case.formula(**named[-1])])
-        rebuilt[j, k] = basis @ np.linalg.lstsq(basis, fit.state.means[j, k * N : (k + 1) * N])[0]
+        rebuilt[j, k] = (
+            basis @ np.linalg.lstsq(basis, fit.estimate.e_step.means[j, k * N : (k + 1) * N])[0]
+        )
     return rebuilt.reshape(2, -1), named
 
 
@@ -236,12 +238,12 @@ def assert_backends_agree(function, point):
     symbol = pt.tensor(shape=point.shape)
     graph = function(pt, symbol)
     weights = np.random.default_rng(0).normal(size=function(np, point).shape)
-    slope = pytensor.grad(
+    part = pytensor.grad(
         (pt.as_tensor(graph) * weights).sum(), symbol, disconnected_inputs="ignore"
     )
     evaluate = pytensor.function(
         [symbol],
-        [pt.as_tensor(graph), slope],
+        [pt.as_tensor(graph), part],
         mode=UNCOMPILED,
         on_unused_input="ignore",
     )
@@ -259,7 +261,7 @@ def test_family(case):
     fit = model(case).fit(data)
     structure, parameters = fit.structure, fit.parameters
     noise = structure.covariance.describe(parameters.covariance, structure.design)
-    sd, means, pattern = noise.pop("noise_sd"), fit.state.means, np.eye(2 * N)
+    sd, means, pattern = noise.pop("noise_sd"), fit.estimate.e_step.means, np.eye(2 * N)
     if case.is_curve:
         means, named = dense_means(case, fit)
     elif case.free_form:
@@ -318,10 +320,12 @@ def test_the_pymc_model_has_the_likelihood_of_the_fit(case):
     data = simulate(case)[0].take(np.arange(0, 1500, 5))
     specification = model(case, level="remove")
     fit, built = specification.fit(data), specification.build(data)
-    variables = [built[name] for name in free_values(fit, fit.parameters)]
+    variables = [built[name] for name in free_values(fit.structure, fit.parameters)]
     density = pm.logp(built["expression"], built["values"]).sum()
     evaluate = pytensor.function(variables, density, mode=UNCOMPILED)
-    assert evaluate(**free_values(fit, fit.parameters)) == pytest.approx(fit.log_likelihood)
+    assert evaluate(**free_values(fit.structure, fit.parameters)) == pytest.approx(
+        fit.log_likelihood
+    )
 
 
 @pytest.mark.study

@@ -6,33 +6,38 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayescycle.mixture.hypotheses.nulls import Nulls
+from bayescycle.mixture.hypotheses.null_hypotheses import NullHypotheses
 from bayescycle.mixture.tables import spread_between
 
 _COLUMNS = ["cluster", "environment", "other_environment", "time", "estimate", "lower", "upper"]
 
 
 def difference_table(
-    batches: Sequence[Nulls],
+    batches: Sequence[NullHypotheses],
     times: np.ndarray | int | None,
-    band: Callable[[Nulls], Sequence[np.ndarray]],
+    band: Callable[[NullHypotheses], Sequence[np.ndarray]],
 ) -> pd.DataFrame:
     """Tabulate the estimate, lower and upper that `band` gives, each as (clusters, times)."""
     parts = []
-    for nulls in batches:
-        if not len(nulls.times):
+    for hypotheses in batches:
+        if not len(hypotheses.times):
             continue
-        nulls = replace(nulls, times=_times(nulls, times))
-        cluster, time = np.meshgrid(nulls.clusters[:, 0] + 1, nulls.times, indexing="ij")
-        names = [nulls.design.names[k] for k in nulls.environments]
-        values = [cluster.ravel(), *names, time.ravel(), *(part.ravel() for part in band(nulls))]
+        hypotheses = replace(hypotheses, times=_times(hypotheses, times))
+        cluster, time = np.meshgrid(hypotheses.clusters[:, 0] + 1, hypotheses.times, indexing="ij")
+        names = [hypotheses.design.names[k] for k in hypotheses.environments]
+        values = [
+            cluster.ravel(),
+            *names,
+            time.ravel(),
+            *(part.ravel() for part in band(hypotheses)),
+        ]
         parts.append(pd.DataFrame(dict(zip(_COLUMNS, values, strict=True))))
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=_COLUMNS)
 
 
-def _times(nulls: Nulls, wanted: np.ndarray | int | None) -> np.ndarray:
+def _times(hypotheses: NullHypotheses, wanted: np.ndarray | int | None) -> np.ndarray:
     if wanted is None:
-        return nulls.times
+        return hypotheses.times
     if isinstance(wanted, int | np.integer):
-        return spread_between(nulls.times, wanted)
+        return spread_between(hypotheses.times, wanted)
     return np.unique(np.asarray(wanted, float))

@@ -8,15 +8,15 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc, stdtrit
 
 from bayescycle.inference.wald import wald_statistic
-from bayescycle.mixture.hypotheses.nulls import Nulls
-from bayescycle.mixture.sample_noise import SampleNoise
+from bayescycle.mixture.estimation.sample_noise import SampleNoise
+from bayescycle.mixture.hypotheses.null_hypotheses import NullHypotheses
 
 _ANGLES = 12
 _REFINEMENTS = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Errors:
+class CurveErrors:
     """The covariance of the sides along some directions, each (hypotheses, sides, m, sides, m).
 
     Attributes
@@ -30,7 +30,7 @@ class Errors:
         The part from errors that last through a replicate, which rests on fewer still.
     """
 
-    nulls: Nulls
+    hypotheses: NullHypotheses
     directions: np.ndarray
     covariance: np.ndarray
     estimated: np.ndarray
@@ -39,32 +39,43 @@ class Errors:
 
     @classmethod
     def of(
-        cls, nulls: Nulls, directions: np.ndarray, sandwich: np.ndarray, noise: SampleNoise | None
+        cls,
+        hypotheses: NullHypotheses,
+        directions: np.ndarray,
+        sandwich: np.ndarray,
+        noise: SampleNoise | None,
     ) -> Self:
         """Propagate a sandwich of shape (clusters, k, clusters, k), and the samples' noise."""
-        slopes, clusters = directions.mT[:, None] @ nulls.slopes, nulls.clusters
-        covariance = np.empty((*slopes.shape[:3], *slopes.shape[1:3]))
+        jacobian, clusters = directions.mT[:, None] @ hypotheses.jacobian, hypotheses.clusters
+        covariance = np.empty((*jacobian.shape[:3], *jacobian.shape[1:3]))
         for a, b in product(range(clusters.shape[1]), repeat=2):
             block = sandwich[clusters[:, a], :, clusters[:, b]]
-            covariance[:, a, :, b] = slopes[:, a] @ block @ slopes[:, b].mT
+            covariance[:, a, :, b] = jacobian[:, a] @ block @ jacobian[:, b].mT
         if noise is None:
-            return cls(nulls, directions, covariance, 0 * covariance, 0 * covariance, noise)
-        loadings, kept = noise.split(slopes @ noise.projectors[clusters])
+            return cls(hypotheses, directions, covariance, 0 * covariance, 0 * covariance, noise)
+        loadings, kept = noise.split(jacobian @ noise.projectors[clusters])
         same_cluster = (clusters[..., None] == clusters[:, None])[:, :, None, :, None]
         kept = kept.reshape(len(clusters), -1, kept.shape[-1])
         lasting = same_cluster * (kept @ kept.mT).reshape(covariance.shape)
         loadings = loadings.reshape(len(clusters), -1, loadings.shape[-1])
-        reach = (loadings @ loadings.mT).reshape(covariance.shape)
+        leverage = (loadings @ loadings.mT).reshape(covariance.shape)
         root, total = noise.excess(clusters), noise.total[clusters[..., None], clusters[:, None]]
-        covariance += (root @ root.mT)[:, :, None, :, None] * reach + lasting
+        covariance += (root @ root.mT)[:, :, None, :, None] * leverage + lasting
         return cls(
-            nulls, directions, covariance, total[:, :, None, :, None] * reach, lasting, noise
+            hypotheses,
+            directions,
+            covariance,
+            total[:, :, None, :, None] * leverage,
+            lasting,
+            noise,
         )
 
     def band(self, level: float) -> np.ndarray:
         """Return the half-width of the first side less the second, along each direction."""
         variance, estimated, lasting = (
-            combined(part, np.array([[1.0, -1.0]])).diagonal(axis1=-2, axis2=-1).clip(1e-300)
+            contrast_covariance(part, np.array([[1.0, -1.0]]))
+            .diagonal(axis1=-2, axis2=-1)
+            .clip(1e-300)
             for part in (self.covariance, self.estimated, self.lasting)
         )
         df = (
@@ -76,24 +87,24 @@ class Errors:
 
     def test(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the Wald statistics and p-values of these values of the sides."""
-        nulls, angle = self.nulls, self.nulls.angle(values)
+        hypotheses, angle = self.hypotheses, self.hypotheses.angle(values)
         values = values @ self.directions
-        if nulls.multiple:
+        if hypotheses.multiple:
             angle = self._closest_angle(values, angle)
-        weights = nulls.weights(angle)
+        weights = hypotheses.weights(angle)
         statistic = self._statistic(values, weights).ravel()
-        size = self.directions.shape[-1] * (len(nulls.environments) - 1)
-        df = size - nulls.multiple
+        size = self.directions.shape[-1] * (len(hypotheses.environments) - 1)
+        df = size - hypotheses.multiple
         if self.noise is None:
             return statistic, chdtrc(df, statistic)
-        precision = np.linalg.pinv(combined(self.covariance, weights), hermitian=True)
+        precision = np.linalg.pinv(contrast_covariance(self.covariance, weights), hermitian=True)
         share, lasting = (
-            (precision * combined(part, weights)).sum(axis=(-2, -1)).ravel() / size
+            (precision * contrast_covariance(part, weights)).sum(axis=(-2, -1)).ravel() / size
             for part in (self.estimated, self.lasting)
         )
         # The rest is the sandwich's, which in a small cluster rests on few genes. It is never
         # below the model's own variance, so it keeps some df however many constraints there are.
-        genes = nulls.state.counts[nulls.clusters].min(axis=1)
+        genes = hypotheses.e_step.counts[hypotheses.clusters].min(axis=1)
         rest = (1 - share - lasting).clip(0) ** 2 / np.maximum(genes - size, genes / 2).clip(1)
         error_df = 1 / (1 / self.noise.effective_df(share, lasting) + rest)
         return statistic, fdtrc(df, error_df, statistic / df)
@@ -101,27 +112,29 @@ class Errors:
     def _statistic(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         contrast = weights @ values
         contrast = contrast.reshape(*contrast.shape[:-2], -1)
-        return wald_statistic(contrast, combined(self.covariance, weights))
+        return wald_statistic(contrast, contrast_covariance(self.covariance, weights))
 
     def _closest_angle(self, values: np.ndarray, start: np.ndarray) -> np.ndarray:
         """Minimise the statistic over the line's direction, since both curves have errors."""
         step = np.pi / _ANGLES
         angles = start + step * np.arange(_ANGLES)[:, None]
-        statistics = self._statistic(values, self.nulls.weights(angles))
+        statistics = self._statistic(values, self.hypotheses.weights(angles))
         angle = np.take_along_axis(angles, statistics.argmin(axis=0)[None], axis=0)
         for _ in range(_REFINEMENTS):
             around = angle + step * np.array([[-1], [0], [1]])
-            below, here, above = self._statistic(values, self.nulls.weights(around))
-            bend = (below - 2 * here + above).clip(1e-300)
-            angle = angle + step * ((below - above).clip(-2 * bend, 2 * bend) / (2 * bend))
+            below, here, above = self._statistic(values, self.hypotheses.weights(around))
+            curvature = (below - 2 * here + above).clip(1e-300)
+            angle = angle + step * (
+                (below - above).clip(-2 * curvature, 2 * curvature) / (2 * curvature)
+            )
             step /= 4
         return angle
 
 
-def combined(covariance: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def contrast_covariance(covariance: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return the covariance of combinations of the sides, with weights (..., count, sides)."""
-    hypotheses, sides, size = covariance.shape[:3]
-    left = weights @ covariance.reshape(hypotheses, sides, -1)
+    count, sides, size = covariance.shape[:3]
+    left = weights @ covariance.reshape(count, sides, -1)
     left = left.reshape(*left.shape[:-2], -1, sides, size)
     both = weights[..., None, :, :] @ left
     return both.reshape(*both.shape[:-2], -1)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bayescycle.mixture.hypotheses.nulls import Nulls
+from bayescycle.mixture.hypotheses.null_hypotheses import NullHypotheses
 
 NO_REPLICATES = "too few replicates to measure the noise of a sample"
 
@@ -29,13 +29,15 @@ class Outcome:
     note: str = ""
 
     @classmethod
-    def thin(cls, reason: str) -> Self:
+    def untestable(cls, reason: str) -> Self:
         """Return the outcome of a test that the design cannot support."""
         return cls(np.nan, np.nan, f"no test: {reason}")
 
 
 def tabulate(
-    batches: Sequence[Nulls], columns: Sequence[str], results: Callable[[Nulls], dict[str, Any]]
+    batches: Sequence[NullHypotheses],
+    columns: Sequence[str],
+    results: Callable[[NullHypotheses], dict[str, Any]],
 ) -> pd.DataFrame:
     """Return a row for each hypothesis: what it is about, then the `columns` of its `results`."""
     parts = [pd.DataFrame(_subject(n) | results(n)) for n in batches if len(n.clusters)]
@@ -43,11 +45,11 @@ def tabulate(
     return table.reindex(columns=[*_SUBJECT, *columns]).astype(_SUBJECT)
 
 
-def _subject(nulls: Nulls) -> dict[str, Any]:
-    names = [nulls.design.names[k] for k in nulls.environments]
-    subject: dict[str, Any] = {"test": nulls.test, "cluster": nulls.clusters[:, 0] + 1}
-    if nulls.test != "environment":
-        return subject | {"other_cluster": nulls.clusters[:, 1] + 1, "environment": names[0]}
+def _subject(hypotheses: NullHypotheses) -> dict[str, Any]:
+    names = [hypotheses.design.names[k] for k in hypotheses.environments]
+    subject: dict[str, Any] = {"test": hypotheses.test, "cluster": hypotheses.clusters[:, 0] + 1}
+    if hypotheses.test != "environment":
+        return subject | {"other_cluster": hypotheses.clusters[:, 1] + 1, "environment": names[0]}
     # A test over three or more environments names none.
     pair = {"environment": names[0], "other_environment": names[1]}
     return subject | (pair if len(names) == 2 else {})

@@ -7,12 +7,9 @@ from scipy.special import fdtrc
 
 from bayescycle.data.design import Design
 from bayescycle.inference.hypothesis import resampled_p_value
+from bayescycle.mixture import rules
 
-_PERMUTATIONS = 4999
 _SHUFFLES_PER_TIME = 2000
-# With fewer distinct relabellings, no permutation test can reach p = 0.05.
-_FEWEST_RELABELLINGS = 20
-_SHARE_OF_F = 0.1
 
 type Stratum = tuple[np.ndarray, np.ndarray]
 """One time: centred values (series, samples), and which group each is in (samples, groups)."""
@@ -35,13 +32,15 @@ def compare_within_times(
             here = values[:, samples]
             strata.append((here - here.mean(axis=1, keepdims=True), groups))
     replicated = [(here, groups) for here, groups in strata if groups.sum(axis=0).min() > 1]
-    enough = prod(_partitions(groups) for _, groups in strata) >= _FEWEST_RELABELLINGS
+    enough = prod(_partitions(groups) for _, groups in strata) >= rules.FEWEST_RELABELLINGS
     if not enough:
         return _f_test(replicated) if len(replicated) > 1 else None
     permuted = _permutation_test(strata, np.random.default_rng(seed))
     if not replicated:
         return permuted
-    return np.minimum(permuted / (1 - _SHARE_OF_F), _f_test(replicated) / _SHARE_OF_F).clip(max=1)
+    return np.minimum(
+        permuted / (1 - rules.F_TEST_SHARE), _f_test(replicated) / rules.F_TEST_SHARE
+    ).clip(max=1)
 
 
 def _between(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -51,11 +50,11 @@ def _between(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 def _permutation_test(strata: list[Stratum], rng: np.random.Generator) -> np.ndarray:
-    observed, permuted = np.zeros(1), np.zeros((_PERMUTATIONS, 1))
+    observed, permuted = np.zeros(1), np.zeros((rules.PERMUTATIONS, 1))
     for values, groups in strata:
         shuffles = rng.random((_SHUFFLES_PER_TIME, len(groups))).argsort(axis=1)
         squares = _between(values, groups[shuffles])
-        permuted = permuted + squares[rng.integers(len(squares), size=_PERMUTATIONS)]
+        permuted = permuted + squares[rng.integers(len(squares), size=rules.PERMUTATIONS)]
         observed = observed + _between(values, groups)
     # Relabellings that only swap whole groups tie with the data, up to rounding.
     return resampled_p_value(observed * (1 - 1e-9), permuted.T)

@@ -1,0 +1,1 @@
+"""The posterior of a mixture: its priors, PyMC graph, draws and pointwise log-likelihood."""

@@ -1,0 +1,1 @@
+"""Fitting one mixture: its likelihood, starts, EM, mode and standard errors."""

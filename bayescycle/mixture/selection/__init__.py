@@ -1,0 +1,1 @@
+"""Choosing the number of clusters and the families, and telling groups from a continuum."""
