@@ -39,11 +39,11 @@ def run(options: Namespace) -> None:
         with atomic_file(options.out) as draft:
             write_csv(_tidy(unchanged), draft)
     design = data.design[["sample", "time", "environment", "replicate"]]
-    design = design.map(lambda cell: f"{cell:g}" if isinstance(cell, float) else _shown(cell))
+    design = design.map(lambda cell: f"{cell:g}" if isinstance(cell, float) else _printable(cell))
     print(design.to_string(index=False), data, sep="\n\n")
 
 
-def _shown(text: str) -> str:
+def _printable(text: str) -> str:
     return text if text.isprintable() else repr(text)
 
 

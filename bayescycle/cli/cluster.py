@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from bayescycle.report.page import Page
 
 _TEST_METHODS = ("samples", "likelihood-ratio", "wald", "bootstrap")
-# About a fifth of the expression, if that is in log2.
+# On a log2 scale, this is a change of about a fifth.
 _DIFFERENCE = 0.25
 _MODEL = ("clusters", "mean", "covariance", "noise", "scale", "level", "criterion", "starts")
 
@@ -61,7 +61,7 @@ def _counts(text: str) -> int | list[int]:
     return counts[0] if len(counts) == 1 else counts
 
 
-@running.fewer_sweeps()
+@running.less_garbage_collection()
 def run(options: Namespace) -> None:
     """Run `cluster`."""
     from bayescycle.report.cluster import TABLES

@@ -38,7 +38,7 @@ def add_options(parser: ArgumentParser) -> None:
     running.add_options(parser)
 
 
-@running.fewer_sweeps()
+@running.less_garbage_collection()
 def run(options: Namespace) -> None:
     """Run `cycle`."""
     from bayescycle.report.cycle import TABLES

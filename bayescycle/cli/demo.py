@@ -29,7 +29,7 @@ def add_options(parser: ArgumentParser) -> None:
     )
 
 
-@running.fewer_sweeps()
+@running.less_garbage_collection()
 def run(options: Namespace) -> None:
     """Simulate the inputs, and run the two commands on them just as a user would."""
     from bayescycle.report.files import output_folder

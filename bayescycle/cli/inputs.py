@@ -98,7 +98,7 @@ def input_hashes(options: Namespace, *others: Any) -> dict[str, str]:
     from bayescycle.report.files import file_hash
 
     names = [str(name) for name in (*options.data, options.samples, *others) if name]
-    # A long list of markers is too long to be asked about as a path.
+    # A list of markers can exceed the longest file name, and `is_file` would then raise.
     paths = {name: Path(name).expanduser() for name in names if len(Path(name).name) < 250}
     return {name: file_hash(path) for name, path in paths.items() if path.is_file()}
 

@@ -42,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    # As an exception, a scheduler's request to stop lets unfinished output be cleared away.
+    # SIGTERM, which schedulers send, raises KeyboardInterrupt so that drafts are removed.
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         next(m for m in COMMANDS if m.__name__.endswith(f".{options.command}")).run(options)

@@ -1,4 +1,4 @@
-"""Telling the user that long work is going on. Quick work says nothing."""
+"""Progress messages for steps that take a long time."""
 
 import sys
 import threading

@@ -27,7 +27,7 @@ _SAMPLER = ("draws", "tune", "chains", "target_accept")
 
 
 def number(kind: type, wanted: str, valid: Callable[[float], bool]) -> Callable[[str], Any]:
-    """Return a reader of a finite number that refuses a bad one before any work is done."""
+    """Return an argparse type for a finite number, which refuses one that is out of range."""
 
     def read(text: str) -> Any:
         try:
@@ -75,10 +75,11 @@ def add_sampler_options(parser: ArgumentParser) -> Any:
 
 
 @contextmanager
-def fewer_sweeps() -> Iterator[None]:
-    """Spare the garbage collector its full sweeps, during a command and when the process ends.
+def less_garbage_collection() -> Iterator[None]:
+    """Avoid full garbage collections during a command and when the process ends.
 
-    They walk all that the libraries import and free little, yet take a third of a short run.
+    They visit every object of the imported libraries and free little memory, yet take a third of
+    a short run.
     """
     usual = gc.get_threshold()
     gc.set_threshold(10_000, 10, 1000)
@@ -126,7 +127,7 @@ def publish(options: Namespace, analyse: Callable[..., "Page"], tables: Iterable
     """Analyse the data, publish the files together, and print the findings."""
     from bayescycle.report.files import output_folder
 
-    # Naming the files that every run writes finds an obstacle before the work, not after it.
+    # If a user's file has one of these names, the run is refused before the analysis starts.
     expected = [*(f"{name}.csv" for name in tables), "report.html", "fit.nc", "run.json"]
     with output_folder(options.out, expected) as draft:
         page = analyse(options, draft)

@@ -1,4 +1,4 @@
-"""The choices that settle an ambiguous file. `reading.read` documents each of them."""
+"""The choices that settle an ambiguous file. `bayescycle.read` documents each of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -82,7 +82,7 @@ def outlying_samples(values: np.ndarray, times: np.ndarray) -> list[int]:
     """Find the samples of one environment that disagree with their replicates and neighbours.
 
     Such a sample is unusually far from their mean, or unrelated to it, while they agree with each
-    other. That spares a sudden change that lasts.
+    other. So a sudden change that lasts is not flagged.
     """
     if len(values) < _GENES_NEEDED or len(times) < 4:
         return []

@@ -122,7 +122,7 @@ def _log2(values: np.ndarray) -> Transformed:
             f"Only {len(positive) / len(seen):.0%} of the values are positive, so they cannot be "
             f"put on a log scale. If they are on one, give 'none' to {option('transform')}."
         )
-    # The offset stands for the least that can be told from nothing, in the values' own unit.
+    # The offset estimates the limit of detection, in the values' own unit.
     offset, middle = np.quantile(positive, [0.05, 0.5])
     if len(positive) < 0.99 * len(seen):
         offset = max(offset, min(1.0, middle / 4), -np.median(negative) if len(negative) else 0)
@@ -165,7 +165,10 @@ def _counts(
 
 
 def _follows_time(series: np.ndarray, times: np.ndarray, environments: np.ndarray) -> bool:
-    """Whether replicates and neighbours in time are alike, as depths of sequencing need not be."""
+    """Whether `series` is correlated between replicates and neighbouring times.
+
+    Sequencing depths are not, so size factors that are have picked up the genes' own signal.
+    """
     step = np.unique(times, return_inverse=True)[1]
     together = environments[:, None] == environments
     # Environments sequenced to different depths say nothing about time.

@@ -30,7 +30,7 @@ class Names:
         self._patterns = [re.compile(pattern) for pattern in patterns]
 
     def rank(self, name: str) -> int | None:
-        """The position of the first pattern that matches; the earlier, the surer."""
+        """The position of the first pattern that matches; earlier patterns are more specific."""
         key = squeeze(name)
         return next((i for i, p in enumerate(self._patterns) if p.fullmatch(key)), None)
 

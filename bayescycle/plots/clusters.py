@@ -11,7 +11,7 @@ from bayescycle.data.timecourse import TimeCourse
 from bayescycle.plots import style
 from bayescycle.plots.series import draw_curve, draw_many, share_range, time_means
 from bayescycle.plots.style import COLOURS, GRID, SomeAxes, label, panels, series_styles
-from bayescycle.plots.time_axis import SideBySide, TimeAxis
+from bayescycle.plots.time_axis import SplitTimeAxis, TimeAxis
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,7 +37,7 @@ def plot_members(
     `truth` the first three and `value`.
     """
     looks, count = series_styles(design.environment_names), len(design.environment_names)
-    time = SideBySide.of(design) if count > 1 else TimeAxis.of(design)
+    time = SplitTimeAxis.of(design) if count > 1 else TimeAxis.of(design)
     columns = 4 if count <= 2 else 3 if count <= 4 else 2
     layout = replace(GRID, width=11.65 / columns - 0.55, height=1.45, columns=columns)
     legend = looks if truth is None else looks | {"truth": _TRUTH}
@@ -62,7 +62,7 @@ def plot_members(
             if truth is not None:
                 true = truth[(truth["cluster"] == cluster) & (truth["environment"] == name)]
                 ax.plot(time.place(name, true["time"]), true["value"].to_numpy(), **_TRUTH)
-        # A few wild values must not flatten the rest.
+        # Limit the range, so that a few extreme values do not squash the rest.
         low, high = np.nanquantile(np.concatenate(drawn), [0.002, 0.998])
         if high > low:
             ax.set_ylim(low - 0.08 * (high - low), high + 0.12 * (high - low))
@@ -70,7 +70,7 @@ def plot_members(
         label(
             ax, y=quantity, title=f"Cluster {cluster}: {len(rows):,} gene" + "s" * (len(rows) != 1)
         )
-    if isinstance(time, SideBySide):
+    if isinstance(time, SplitTimeAxis):
         for ax in axes[:columns]:
             time.name_parts(ax)
     return axes

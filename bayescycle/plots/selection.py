@@ -29,7 +29,7 @@ def plot_selection(
     names = sorted(paths.sort_values(column)["model"].unique()[:_MOST_LINES])
     looks = {name: look | {"marker": "o", "ms": 3} for name, look in series_styles(names).items()}
     others = models[~models["model"].isin(names)]
-    # A few very poor models must not flatten the lines.
+    # Omit models that lie above every line, which would otherwise squash the lines.
     others = others[~(others[column] > paths[column].max()) | others["chosen"]]
     legend = looks | ({"other models": _OTHERS} if len(others) else {})
     [axis] = panels(1, ax, Layout(width=4.7, left=0.9, top=0.1), legend)

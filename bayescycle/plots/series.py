@@ -23,12 +23,12 @@ def draw_curve(ax: "Axes", x: np.ndarray, curve: pd.DataFrame, look: Style) -> N
     if "lower" in curve:
         lower, upper = curve["lower"].to_numpy(float), curve["upper"].to_numpy(float)
         ax.fill_between(x, lower, upper, color=look["color"], alpha=0.22, lw=0)
-    # A single time makes no line.
+    # A line needs at least two times.
     ax.plot(x, curve["estimate"].to_numpy(float), lw=1.6, marker="o" * (len(x) == 1), **look)
 
 
 def draw_many(ax: "Axes", x: np.ndarray, rows: np.ndarray, **look: object) -> None:
-    """Draw each row against `x`, across its gaps. One artist for all is far quicker."""
+    """Draw each row against `x`, across its gaps. A single artist is far quicker."""
     ends = np.ones((len(rows), 1), bool)
     kept = np.hstack([np.isfinite(rows), ends])
     xs = np.broadcast_to(np.append(x, np.nan), kept.shape)[kept]

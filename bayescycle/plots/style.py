@@ -1,4 +1,4 @@
-"""What all figures share: colours, a fixed layout, harmless labels, and SVG.
+"""What all figures share: colours, a fixed layout, labels that show as typed, and SVG.
 
 Matplotlib is imported only when a figure is drawn, and its global settings are never changed.
 """
@@ -188,7 +188,7 @@ def as_svg(draw: Callable[[], Any]) -> bytes:
     token, file = _offscreen.set(True), io.BytesIO()
     try:
         with mpl.rc_context(settings), warnings.catch_warnings():
-            # The viewer's fonts draw the text, so a gap in ours does no harm.
+            # The browser's fonts render the text, so a glyph that Matplotlib lacks does no harm.
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
             warnings.filterwarnings("ignore", "Matplotlib currently does not support")
             figure = np.ravel(draw())[0].figure

@@ -14,7 +14,7 @@ from bayescycle.plots.style import FAINT, SMALL, Style, inches_across, label, pl
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Time is stretched if half of the sampled times lie in so small a first part of the span.
+# The axis is log-like if half of the sampled times lie within this first share of the span.
 _CROWDED = 0.22
 _GAP = 0.125
 
@@ -71,7 +71,7 @@ class TimeAxis:
 
 
 @dataclass(frozen=True, eq=False)
-class SideBySide:
+class SplitTimeAxis:
     """One axis that holds each environment's own time axis in turn."""
 
     parts: Mapping[str, TimeAxis]
@@ -111,8 +111,8 @@ class SideBySide:
                 "left" if place == 0 else "right" if place == 1 else "center"
             )
         ax.set_xlim(-_GAP / 2, count * (1 + _GAP) - _GAP / 2)
-        walls = np.arange(1, count) * (1 + _GAP) - _GAP / 2
-        ax.vlines(walls, 0, 1, transform=ax.get_xaxis_transform(), color=FAINT, lw=0.8)
+        dividers = np.arange(1, count) * (1 + _GAP) - _GAP / 2
+        ax.vlines(dividers, 0, 1, transform=ax.get_xaxis_transform(), color=FAINT, lw=0.8)
         titles = {part.title for part in parts.values()}
         label(ax, x=min(titles) + ", partly log-like" * (len(titles) > 1))
 

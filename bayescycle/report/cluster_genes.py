@@ -42,8 +42,8 @@ def _explorer(fit: MixtureFit) -> Explorer:
 
     def curves(environment: str, rows: np.ndarray) -> Curves:
         own = grid[grid["environment"] == environment]
-        shapes = own["estimate"].to_numpy().reshape(len(fit.clusters), 1, -1)
-        return Curves(own["time"].to_numpy()[: shapes.shape[-1]], shapes, cluster[rows] - 1)
+        means = own["estimate"].to_numpy().reshape(len(fit.clusters), 1, -1)
+        return Curves(own["time"].to_numpy()[: means.shape[-1]], means, cluster[rows] - 1)
 
     return Explorer(
         fit.data,

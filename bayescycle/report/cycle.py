@@ -40,11 +40,11 @@ def write_cycle(
     data, genes = analysis.screen.data, analysis.genes
     common.write_tables(folder, {name: getattr(analysis, name) for name in TABLES})
     analysis.fit.save(folder / "fit.nc")
-    # Without a cycle, doubts about its estimates are beside the point. A search's own note, which
-    # comes first, is no doubt.
-    doubts = analysis.fit.notes[bool(analysis.fit.searched) :] * any(analysis.cycles.values())
+    # The fit's notes are warnings, except the first after a search, which describes the search.
+    # They concern the estimates of the cycle, so they are omitted if no cycle was found.
+    warnings = analysis.fit.notes[bool(analysis.fit.searched) :] * any(analysis.cycles.values())
     if posterior is None and run.options["bayes"]:
-        doubts += ("No posterior was sampled, since there is no cycle to describe.",)
+        warnings += ("No posterior was sampled, since there is no cycle to describe.",)
     sections: dict[str, Sequence[Block]] = {
         "The culture": _culture(analysis),
         "Cycling genes": _cycling(analysis),
@@ -55,7 +55,9 @@ def write_cycle(
         "Methods": cycle_methods(analysis, posterior, run),
     }
     findings = [*analysis.findings, *_differences(analysis.tests)]
-    page = Page("Cycling genes", findings, [*common.input_warnings(data, genes), *doubts], sections)
+    page = Page(
+        "Cycling genes", findings, [*common.input_warnings(data, genes), *warnings], sections
+    )
     return run.finish(folder, page, data, None if posterior is None else posterior.verdict)
 
 

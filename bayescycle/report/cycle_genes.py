@@ -15,7 +15,7 @@ from bayescycle.report.explorer import Curves, Explorer
 from bayescycle.report.page import Block, file_tags
 
 # With templates every called gene has a wave of its own, and the page numbers them in two bytes.
-_MOST_SHAPES = 20_000
+_MOST_WAVES = 20_000
 
 
 def gene_blocks(folder: Path, analysis: CycleAnalysis) -> list[Block]:
@@ -53,12 +53,12 @@ def _explorer(analysis: CycleAnalysis) -> Explorer:
         own, times = parameters[names.index(environment), rows], drawing_times(data, environment)
         period, sigma, amplitude, phase, intercept, slope = own.T
         known = np.isfinite(own).all(axis=1)
-        shape, cultures = pd.factorize(np.where(known, period + 1j * sigma, np.nan))
-        shape[shape >= _MOST_SHAPES] = -1
-        waves = np.array([wave(times, c.real, c.imag) for c in cultures[:_MOST_SHAPES]], complex)
+        basis_of, cultures = pd.factorize(np.where(known, period + 1j * sigma, np.nan))
+        basis_of[basis_of >= _MOST_WAVES] = -1
+        waves = np.array([wave(times, c.real, c.imag) for c in cultures[:_MOST_WAVES]], complex)
         waves = waves.reshape(-1, len(times))
         weights = np.c_[intercept, slope, amplitude * np.cos(phase), -amplitude * np.sin(phase)]
-        return Curves(times, np.stack([waves.real, waves.imag], axis=1), shape, weights)
+        return Curves(times, np.stack([waves.real, waves.imag], axis=1), basis_of, weights)
 
     return Explorer(
         data,

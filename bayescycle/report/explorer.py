@@ -22,13 +22,21 @@ _TRIED_GENES = 2000
 class Curves:
     """Some genes' curves in one environment.
 
-    A gene's curve is `shapes[shape[gene]]`, of shape (parts, times); -1 stands for no curve.
-    `weights` (genes, 2 + parts), if given, are of 1, of time and of each part.
+    A gene's curve is w₀ + w₁ t + Σ_p w₂₊ₚ basis[p](t), with w = `weights[gene]` and
+    basis = `bases[basis_of[gene]]`. Without weights, the basis has one part, which is the curve.
+
+    Attributes
+    ----------
+    times : array, shape (times,)
+    bases : array, shape (bases, parts, times)
+    basis_of : array of int, shape (genes,)
+        -1 for a gene without a curve.
+    weights : array, shape (genes, 2 + parts), optional
     """
 
     times: np.ndarray
-    shapes: np.ndarray
-    shape: np.ndarray
+    bases: np.ndarray
+    basis_of: np.ndarray
     weights: np.ndarray | None = None
 
 
@@ -42,7 +50,7 @@ class Explorer:
     values : array
         What to draw for each gene, at the samples of `data`.
     order : array
-        The genes' positions, most notable first. The last give way if the page is full.
+        The genes' positions, most notable first. The last are dropped if the page is full.
     columns : mapping of str to array
         By heading, each (rows for each gene, genes). Text gets a filter.
     curves : callable
@@ -59,7 +67,7 @@ class Explorer:
     sorted_by: str
 
     def as_json(self, room: int) -> str:
-        """Return at most about `room` bytes of JSON that cannot end the element that holds it."""
+        """Return at most about `room` bytes of JSON, escaped for use in a script element."""
         rows, listed = _as_many_as_fit(self._rows, self.order, int(room * _ROWS_SHARE))
         series, _ = _as_many_as_fit(self._series, self.order[:listed], room - len(rows))
         return f'{{"table":{rows},"chart":{series}}}'
@@ -100,9 +108,9 @@ class Explorer:
                     "timeLabel": axis.title,
                     "curveTimes": curves.times.tolist(),
                     "curveX": axis.fraction(curves.times).round(4).tolist(),
-                    "parts": curves.shapes.shape[1],
-                    "shapes": _quantise(curves.shapes.reshape(-1, len(curves.times)), 2),
-                    "shape": _encode(curves.shape + 1, "<u2"),
+                    "parts": curves.bases.shape[1],
+                    "bases": _quantise(curves.bases.reshape(-1, len(curves.times)), 2),
+                    "basisOf": _encode(curves.basis_of + 1, "<u2"),
                     "weights": None if curves.weights is None else _encode(curves.weights, "<f4"),
                 }
             )

@@ -103,7 +103,8 @@ def cycle_methods(analysis: "CycleAnalysis", posterior: Any, run: Run) -> list[s
     tests = [f"{_TESTED[t.test]} ({t.method})" for t in done.itertuples() if t.test in _TESTED]
     if tests:
         sentences.append(f"The null hypotheses tested were {_series(tests)}.")
-    # A design may not support every part of the noise. The prior of the wave is that of its parts.
+    # List only the priors that were used, since a design may not support every noise term.
+    # The cultures hold the prior named "wave" under the names of its coefficients.
     used = {"wave"}.union(*(culture.problem.priors for culture in fit.cultures))
     uses_priors = posterior is not None or not model.published
     sentences += [

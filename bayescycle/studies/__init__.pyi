@@ -2,8 +2,8 @@
 
 from .advice import Advice as Advice
 from .advice import design_advice as design_advice
-from .beside import SideBySide as SideBySide
-from .beside import side_by_side as side_by_side
+from .comparison import SideBySide as SideBySide
+from .comparison import side_by_side as side_by_side
 from .cultures import hela_markers as hela_markers
 from .cultures import liu_table as liu_table
 from .cultures import random_genes as random_genes

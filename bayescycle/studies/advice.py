@@ -1,4 +1,4 @@
-"""What a duration, a spacing and a number of replicates buy."""
+"""How errors and power depend on an experiment's duration, spacing and replicates."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -45,8 +45,9 @@ _COLUMNS = {
     "fdr": ("calls", "fdr", ""),
     "cycle_found": ("calls", "cycle_found", ""),
 }
-# Hourly samples of a 15-hour cycle then have a serial correlation of 0.37.
-_MEMORIES_PER_CYCLE = 15
+# By default the noise's correlation time is the period over this number. Hourly samples of a
+# 15-hour cycle then have a serial correlation of 0.37.
+_CORRELATION_TIMES_PER_CYCLE = 15
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -160,7 +161,7 @@ def design_advice(
             f"Got {markers} markers and {genes * cycling:g} other cycling genes; give at most "
             f"{MAX_MARKERS} of the first, and at least one of the second."
         )
-    memory = period / _MEMORIES_PER_CYCLE if memory is None else memory
+    memory = period / _CORRELATION_TIMES_PER_CYCLE if memory is None else memory
     grid = {
         "duration": period * np.array([1.5, 2, 3]) if duration is None else duration,
         "spacing": period / np.array([6, 12]) if spacing is None else spacing,
@@ -203,10 +204,10 @@ def _simulate(
     **design: Any,
 ) -> _Simulated:
     correlation = np.exp(-design["spacing"] / memory) if memory else 0.0
-    # Drifts and transients last as long in every design: as in three cycles of HeLa cells.
+    # Drifts and transients are scaled to three cycles, as in the HeLa data, whatever the design.
     genome = genome | {"correlation": (correlation, correlation), "duration": 3 * period}
-    certain: dict[str, Any] = genome | {"cycling": 1, "shocked": 0}
-    known = random_genes(markers, **certain, seed=rng).rename(index="marker {}".format)
+    all_cycling: dict[str, Any] = genome | {"cycling": 1, "shocked": 0}
+    known = random_genes(markers, **all_cycling, seed=rng).rename(index="marker {}".format)
     table = pd.concat([known, random_genes(genes, **genome, seed=rng)])
     common: dict[str, Any] = with_times(design) | {"sigma": sigma, "shared": shared, "seed": rng}
     first = simulate_culture(table, period=period, environment=CONTROL, **common)

@@ -35,7 +35,7 @@ class Checkpoint:
             return None
 
     def write(self, design: int, repeat: int, outcome: Outcome) -> None:
-        """Keep a repeat, unless it failed: the cause may be a passing one, such as memory."""
+        """Save a repeat. A failed one is not saved, since a second try may succeed."""
         if not outcome.failed:
             with atomic_file(self._path(design, repeat)) as draft:
                 draft.write_text(json.dumps(vars(outcome)))

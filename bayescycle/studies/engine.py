@@ -25,7 +25,7 @@ type Task = tuple[int, int]
 
 MOST_RUNS = 10_000_000
 # If this many repeats of every design yield nothing but failures, the trial itself is at fault.
-_OPENING = 5
+_FAILURES_BEFORE_STOPPING = 5
 
 
 class StudyWarning(UserWarning):
@@ -83,7 +83,7 @@ def run_study(
     designs = [{name: factors[name][label] for name, label in cell.items()} for cell in labels]
     kept = None if checkpoint is None else Checkpoint(checkpoint, trial, int(seed), designs)
 
-    outcomes = _complete(trial, designs, repeats, seed, workers, kept, compiles)
+    outcomes = _run_all(trial, designs, repeats, seed, workers, kept, compiles)
     records = [
         _record(labels[design], repeat, row)
         for (design, repeat), outcome in outcomes.items()
@@ -119,50 +119,51 @@ def read_grid(grid: Grid | None) -> dict[str, dict[Any, Any]]:
     return factors
 
 
-def _complete(
+def _run_all(
     trial: Trial,
     designs: Sequence[Row],
     repeats: int,
     seed: int,
     workers: int,
-    kept: Checkpoint | None,
+    checkpoint: Checkpoint | None,
     compiles: bool,
 ) -> dict[Task, Outcome]:
-    """Return every repeat of every design, running those that were not kept."""
+    """Return every repeat of every design, running those that the checkpoint lacks."""
     tasks = [(design, repeat) for repeat in range(repeats) for design in range(len(designs))]
-    done = {task: outcome for task in tasks if kept and (outcome := kept.read(*task))}
+    done = {task: outcome for task in tasks if checkpoint and (outcome := checkpoint.read(*task))}
     pending = [task for task in tasks if task not in done]
-    opening = tasks[: _OPENING * len(designs)]
-    # One run goes ahead, then one of each other design, to leave compiled models on disk.
+    first_tasks = tasks[: _FAILURES_BEFORE_STOPPING * len(designs)]
+    # The first batch is one run, and the second is one run of each other design. They leave
+    # compiled models on disk, so that the workers do not all compile the same ones.
     starts = [0, 1, len(designs)] if compiles else [0]
-    waves = [pending[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True)]
-    with closing(_arrivals(trial, seed, designs, waves, workers)) as arrivals:
-        for task, outcome in tqdm(arrivals, "repeats", len(pending), False, disable=None, delay=1):
+    batches = [pending[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True)]
+    with closing(_run_batches(trial, seed, designs, batches, workers)) as results:
+        for task, outcome in tqdm(results, "repeats", len(pending), False, disable=None, delay=1):
             done[task] = outcome
-            if kept:
-                kept.write(task[0], task[1], outcome)
-            if all(first in done and done[first].wholly_failed for first in opening):
+            if checkpoint:
+                checkpoint.write(task[0], task[1], outcome)
+            if all(first in done and done[first].wholly_failed for first in first_tasks):
                 raise InputError(
-                    f"The study stopped, as each of its first {len(opening)} runs failed. "
+                    f"The study stopped, as each of its first {len(first_tasks)} runs failed. "
                     f"{done[0, 0].rows[0]['failure']}"
                 )
     return {task: done[task] for task in sorted(tasks)}
 
 
-def _arrivals(
-    trial: Trial, seed: int, designs: Sequence[Row], waves: Sequence[Sequence[Task]], workers: int
+def _run_batches(
+    trial: Trial, seed: int, designs: Sequence[Row], batches: Sequence[Sequence[Task]], workers: int
 ) -> Generator[tuple[Task, Outcome]]:
-    """Yield repeats as they finish. A wave starts when the one before it has ended."""
-    for wave in filter(None, waves):
-        jobs = (joblib.delayed(_run)(trial, seed, designs[task[0]], task) for task in wave)
+    """Yield repeats as they finish. A batch starts when the one before it has ended."""
+    for batch in filter(None, batches):
+        jobs = (joblib.delayed(_run)(trial, seed, designs[task[0]], task) for task in batch)
         running = joblib.Parallel(workers, return_as="generator_unordered")(jobs)
         try:
             # Not `yield from`, which would close it before the warning is silenced.
-            for arrival in running:  # noqa: UP028
-                yield arrival
+            for result in running:  # noqa: UP028
+                yield result
         finally:
             with warnings.catch_warnings(action="ignore"):
-                # Cancels what is still running, of which joblib would warn.
+                # Closing cancels the jobs that are still running, and joblib would warn of that.
                 running.close()
 
 

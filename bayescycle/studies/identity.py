@@ -51,18 +51,22 @@ def _is_set(thing: Any) -> bool:
 
 def _parts(thing: Any) -> Any:
     match thing:
-        case type() | FunctionType() if _installed(_home(thing)):
+        case type() | FunctionType() if _is_library_module(_defining_module(thing)):
             # A library's decorator may wrap a function of the user's.
-            return sys.modules[_home(thing)], thing.__qualname__, vars(thing).get("__wrapped__")
+            return (
+                sys.modules[_defining_module(thing)],
+                thing.__qualname__,
+                vars(thing).get("__wrapped__"),
+            )
         case FunctionType():
             defaults = thing.__defaults__, thing.__kwdefaults__
             return thing.__code__, defaults, _closure(thing), dict(_globals(thing))
         case type():
-            members = {n: m for n, m in vars(thing).items() if _is_written(n, m)}
+            members = {n: m for n, m in vars(thing).items() if _is_user_defined(n, m)}
             return thing.__qualname__, thing.__bases__, members
         case CodeType():
             return thing.co_code, thing.co_consts, thing.co_names, thing.co_varnames
-        case ModuleType() if _installed(thing.__name__):
+        case ModuleType() if _is_library_module(thing.__name__):
             top = sys.modules[thing.__name__.partition(".")[0]]
             return thing.__name__, str(vars(top).get("__version__"))
         case ModuleType():
@@ -86,7 +90,7 @@ def _parts(thing: Any) -> Any:
         case list() | tuple() | set() | frozenset():
             return thing
         case _ if dataclasses.is_dataclass(thing):
-            # Fields alone, since what an object has cached is no part of its identity.
+            # Only the fields count, so that cached properties do not change the digest.
             return type(thing), [getattr(thing, f.name) for f in dataclasses.fields(thing)]
         case _ if hasattr(thing, "__wrapped__"):
             return [thing.__wrapped__]
@@ -106,13 +110,13 @@ def _pickled(thing: Any) -> list[Any]:
     return [list(part) if isinstance(part, Iterator) else part for part in recipe]
 
 
-def _home(thing: Any) -> str:
-    """The module that defines it; `functools.wraps` disguises a function's `__module__`."""
+def _defining_module(thing: Any) -> str:
+    """Return the module that defines `thing`. `functools.wraps` overwrites `__module__`."""
     scope = thing.__globals__ if isinstance(thing, FunctionType) else {}
     return scope.get("__name__", thing.__module__)
 
 
-def _installed(name: str) -> bool:
+def _is_library_module(name: str) -> bool:
     """Whether a module is a library's, which its version identifies, or else the user's own."""
     if name not in sys.modules:
         return False
@@ -127,7 +131,7 @@ def _in_library(file: Path) -> bool:
     return "site-packages" in file.parts or any(map(file.is_relative_to, homes))
 
 
-def _is_written(name: str, member: Any) -> bool:
+def _is_user_defined(name: str, member: Any) -> bool:
     """Whether a class's member is the author's, and not Python's bookkeeping."""
     if name.startswith("__") or name == "_abc_impl":
         return isinstance(member, FunctionType)
@@ -139,14 +143,14 @@ def _closure(function: FunctionType) -> list[Any]:
 
 
 def _globals(function: FunctionType) -> Iterator[tuple[str, Any]]:
-    """The globals that a function names, and what it names in the user's modules."""
+    """Yield the globals that a function uses, and what it uses from the user's modules."""
     steps = [step for step in _instructions(function.__code__) if step.opcode in dis.hasname]
     names = [step.argval for step in steps]
     loaded = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
     for name in sorted(loaded & function.__globals__.keys()):
         value = function.__globals__[name]
         yield name, value
-        if isinstance(value, ModuleType) and not _installed(value.__name__):
+        if isinstance(value, ModuleType) and not _is_library_module(value.__name__):
             yield from ((f"{name}.{n}", vars(value)[n]) for n in names if n in vars(value))
     for name in sorted({step.argval for step in steps if step.opname == "IMPORT_NAME"}):
         # Found without importing, so that the digest is the same before the trial runs and after.

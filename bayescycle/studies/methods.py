@@ -57,7 +57,7 @@ class Method:
 
 
 def named_methods(methods: Methods, default: Any, paper: Any) -> dict[str, Method]:
-    """Return methods by name, given the two models that the usual names stand for."""
+    """Return the methods by name. A standard name stands for one of the two models given."""
     usual = {
         "default": Method(default),
         "paper": Method(paper),
@@ -133,7 +133,7 @@ def run_experiment(
 
 
 def _flattened(design: Row) -> dict[str, Any]:
-    """A factor's value may be a mapping of several settings."""
+    """Return a design's settings, unpacking each factor whose value is a mapping of several."""
     settings: dict[str, Any] = {}
     for name, value in design.items():
         settings |= value if isinstance(value, Mapping) else {name: value}

@@ -32,27 +32,29 @@ def summarise(
     """Return one row for each design, method, target and metric."""
     rows = repeats.reindex(columns=repeats.columns.union(["failure", "converged"], sort=False))
     keys = [*factors, "method", "target", *by]
-    design, method, target = (_numbers(rows, c) for c in (factors, [*factors, "method"], keys))
-    broken, doubtful = rows["failure"].notna(), rows["converged"].eq(False)
+    design, method, target = (
+        _group_numbers(rows, c) for c in (factors, [*factors, "method"], keys)
+    )
+    has_failure, unconverged = rows["failure"].notna(), rows["converged"].eq(False)
     # When a whole trial fails, every method has lost that repeat.
-    lost = _in_repeat(rows, broken & (rows["method"] == ALL_METHODS), design)
-    failed = _count(rows, lost, design) + _count(rows, broken & ~lost, method)
+    lost = _in_repeat(rows, has_failure & (rows["method"] == ALL_METHODS), design)
+    failed = _count(rows, lost, design) + _count(rows, has_failure & ~lost, method)
 
     scores = _scores(rows.drop(columns=keys), alpha)
     if converged_only:
-        scores.loc[_in_repeat(rows, doubtful, method), scores.columns != "converged"] = np.nan
+        scores.loc[_in_repeat(rows, unconverged, method), scores.columns != "converged"] = np.nan
     table = _measure(scores, target, rows["repeat"])
-    # A method that always fails has no other row to show it.
+    # The failure rate gets its own row, or a method that always fails would be absent.
     runs = rows["repeat"].groupby(design).transform("nunique")
     share = failed / runs
     error = np.sqrt(share * (1 - share) / (runs - 1))
     failures = pd.DataFrame(
         {"metric": "failed", "value": share, "mc_error": error, "repeats": runs}
     )
-    if broken.any():
-        table = pd.concat([failures[broken].groupby(target).first(), table])
+    if has_failure.any():
+        table = pd.concat([failures[has_failure].groupby(target).first(), table])
 
-    places = rows[keys].assign(failed=failed, unconverged=_count(rows, doubtful, method))
+    places = rows[keys].assign(failed=failed, unconverged=_count(rows, unconverged, method))
     places = places.assign(_method=method).set_axis(target)[~target.duplicated().to_numpy()]
     table = table.join(places).sort_index(kind="stable").sort_values("_method", kind="stable")
     table = table[[*keys, *_RESULTS]].reset_index(drop=True)
@@ -62,7 +64,7 @@ def summarise(
     return table
 
 
-def _numbers(rows: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
+def _group_numbers(rows: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
     """Number the combinations of some columns, in the order in which they appear."""
     if not columns:
         return pd.Series(0, rows.index)
@@ -86,7 +88,7 @@ def _measure(scores: pd.DataFrame, target: pd.Series, repeat: pd.Series) -> pd.D
     value, error, count = groups.mean(), groups.sem(), groups.count()
     value["rmse"] **= 0.5
     error["rmse"] /= 2 * value["rmse"].where(value["rmse"] > 0, 1)
-    # Twenty hits in twenty do not make a rate certain. This is the error with one miss.
+    # A rate of 0 or 1 has a standard error of 0. Report the error as if one repeat had differed.
     rates = scores.columns[scores.dtypes == "boolean"]
     error[rates] = error[rates].mask((error[rates] == 0) & value[rates].isin([0, 1]), 1 / count)
     # Errors that cancel by construction, as those of proportions do, say nothing of bias.

@@ -98,7 +98,7 @@ def _score(tests: bool, made: VeinGrafts, method: Method, level: float, seed: in
     numbers = result.clusters["cluster"]
     shares = result.summary(level).iloc[: len(numbers)].assign(cluster=numbers.to_numpy())
     yield from score(shares, "proportion", pd.Series(made.proportions).rename_axis("label"))
-    # Curves of scaled genes are in no unit that the truth has.
+    # Curves of scaled genes are not in the units of the true curves, so they are not scored.
     if method.model.scale == "none":
         curves = made.curves().rename(columns={"cluster": "label"})
         if method.model.level == "remove":
@@ -122,7 +122,11 @@ def _environment_tests(result: Any, method: Method) -> pd.DataFrame:
 
 
 def _agreement(result: Any, made: VeinGrafts, matches: pd.Series) -> dict[str, float]:
-    """A true cluster is recovered if most of its genes are in its match, and are most of it."""
+    """Score the clustering against the true labels.
+
+    A true cluster is recovered if the genes that it shares with its matched cluster are the
+    majority of both.
+    """
     placed = result.genes["cluster"].notna().to_numpy()
     clusters, labels = result.genes["cluster"][placed].to_numpy(int), made.labels[placed]
     recovered = [

@@ -27,7 +27,7 @@ from bayescycle.studies.settings import check_settings
 from bayescycle.studies.study import Study
 
 CONTROL, TREATED = "control", "treated"
-# With 199, a test at 5% or at 1% is exact, and the noise of its p-value costs little power.
+# With 199 resamples, a test at 5% or 1% is exact, and loses little power to Monte Carlo error.
 _RESAMPLES = 199
 _MOST_TIMES = 10_000
 
@@ -141,7 +141,7 @@ def _score(tests: bool, made: Cultures, method: Method, level: float, seed: int)
         for row in result.differences(level).itertuples():
             tails = 2 * min(row.probability_greater, 1 - row.probability_greater)
             test = f"same_{row.parameter}"
-            yield {"target": test, "p_value": tails, "null": _holds(test, made, CONTROL, "")}
+            yield {"target": test, "p_value": tails, "null": _null_is_true(test, made, CONTROL, "")}
 
 
 def converged(result: Any) -> bool:
@@ -152,7 +152,7 @@ def converged(result: Any) -> bool:
 
 
 def culture_rows(culture: pd.DataFrame, made: Cultures, method: Method) -> list[Row]:
-    """Score each environment's period and σ. If the genes' differ, the truth is their median."""
+    """Score each environment's period and σ against the median of the genes' true values."""
     rows = culture[culture["parameter"].isin(["period", "sigma"])]
     places = zip(rows["environment"], rows["parameter"], strict=True)
     truth = [made.truth[environment][name].median() for environment, name in places]
@@ -163,12 +163,12 @@ def rows_of_tests(fit: Any, made: Cultures, method: Method, seed: int) -> Iterat
     """Score the fit's ready-made tests."""
     table = fit.all_tests(**{"resamples": _RESAMPLES, "seed": seed, **method.testing})
     for row in table.itertuples():
-        null = _holds(row.test, made, row.environment, row.gene)
+        null = _null_is_true(row.test, made, row.environment, row.gene)
         place = {"environment": row.environment, "gene": row.gene or None}
         yield {"target": row.test, "p_value": row.p_value, "null": null, **place}
 
 
-def _holds(test: str, made: Cultures, environment: str, gene: str) -> bool:
+def _null_is_true(test: str, made: Cultures, environment: str, gene: str) -> bool:
     """Whether a test's null hypothesis is true of the simulation."""
     truth = made.truth[environment]
     if test.startswith("same_"):

@@ -95,7 +95,7 @@ def screen_rows(
             method,
             target="peak_time",
             truth=peak_time(*truth.loc[truly, ["phase", "period"]].to_numpy().T),
-            # The estimate stands for a peak in each of the estimated cycles.
+            # A peak recurs in every cycle, so its error is taken modulo the estimated period.
             modulo=genes["period"].to_numpy()[truly],
         )
 

@@ -1,4 +1,4 @@
-"""One repeat of a study, run alike in whichever process it lands."""
+"""Running one repeat of a study, with the same result in any process."""
 
 import sys
 import threading
@@ -26,7 +26,7 @@ ALL_METHODS = "all"
 
 # Warning filters, thread limits and compiled models belong to the process, so the threads of a
 # Dask worker take turns.
-_TURN = threading.RLock()
+_PROCESS_LOCK = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,9 @@ def run_repeat(trial: Trial, seed: int, design: Row, repeat: int) -> Outcome:
     """
     rng = np.random.default_rng([seed, repeat])
     pools = _thread_pools(len(sys.modules))
-    with _TURN, pools.limit(limits=1), warnings.catch_warnings(record=True) as caught:
+    with _PROCESS_LOCK, pools.limit(limits=1), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        rows = attempt(ALL_METHODS, lambda: map(_plain, trial(rng, **design)))
+        rows = attempt(ALL_METHODS, lambda: map(_with_python_types, trial(rng, **design)))
     counted = any("converged" in row for row in rows)
     messages = {
         f"{warning.category.__name__}: {warning.message}"
@@ -79,11 +79,11 @@ def run_repeat(trial: Trial, seed: int, design: Row, repeat: int) -> Outcome:
 
 @lru_cache(maxsize=1)
 def _thread_pools(modules: int) -> ThreadpoolController:
-    """Finding them takes milliseconds, so look again only when more modules have been imported."""
+    """Return the loaded thread pools. The search is slow, so it is cached by number of modules."""
     return ThreadpoolController()
 
 
-def _plain(row: Row) -> Row:
+def _with_python_types(row: Row) -> Row:
     """Return a row in Python's own types, which a checkpoint gives back exactly."""
     if not (isinstance(row, Mapping) and {"method", "target"} <= row.keys()):
         raise InputError(

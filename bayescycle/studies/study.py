@@ -122,9 +122,9 @@ class Study:
         rows = rows.assign(panel=_targets(rows, [*self.factors, "method"]), series=series)
         aim = {"coverage": self.level, "size": options.get("alpha", 0.05), "bias": 0.0}.get(metric)
         quantity = "RMSE" if metric == "rmse" else metric.replace("_", " ").capitalize()
-        return plot_metric(rows, x, quantity, aim, self._troubles(summary), axes)
+        return plot_metric(rows, x, quantity, aim, self._failure_notes(summary), axes)
 
-    def _troubles(self, summary: pd.DataFrame) -> list[str]:
+    def _failure_notes(self, summary: pd.DataFrame) -> list[str]:
         counts = summary.drop_duplicates([*self.factors, "method"])
         totals = counts.groupby("method", sort=False)[["failed", "unconverged"]].sum().stack()
         return [f"{method}: {n:,} {what}" for (method, what), n in totals.items() if n]
@@ -137,7 +137,7 @@ class Study:
         for metric, rows in shown.groupby("metric", sort=False):
             table = table.merge(rows[[*keys, "value"]].rename(columns={"value": metric}), "left")
         title = f"Study of {count(self.repeats['repeat'].max() + 1, 'repeat')} for each design"
-        return title, self._troubles(summary), table
+        return title, self._failure_notes(summary), table
 
     def __repr__(self) -> str:
         title, troubles, table = self._overview()

@@ -57,9 +57,9 @@ class VeinGrafts:
 
     def best_labels(self) -> np.ndarray:
         """Return each gene's most probable cluster under the true parameters, for complete data."""
-        pulls = np.linalg.solve(self.covariance, self.means.T)
-        offsets = np.log(self.proportions) - (self.means * pulls.T).sum(axis=1) / 2
-        return (self.data.values @ pulls + offsets).argmax(axis=1)
+        weights = np.linalg.solve(self.covariance, self.means.T)
+        offsets = np.log(self.proportions) - (self.means * weights.T).sum(axis=1) / 2
+        return (self.data.values @ weights + offsets).argmax(axis=1)
 
     def curves(self) -> pd.DataFrame:
         """Return the true curves: cluster, environment, time and value."""

@@ -172,7 +172,7 @@ def test_a_failed_save_leaves_the_earlier_file(path, content, message):
 
 
 @pytest.mark.parametrize(
-    "name", ["pathlib:Path", "bayescycle.data.reading:read", "bayescycle.data.timecourse:np"]
+    "name", ["pathlib:Path", "bayescycle.data.timecourse:read", "bayescycle.data.timecourse:np"]
 )
 @pytest.mark.parametrize(
     ("version", "part", "kind"), [(1, "description", "record"), (2, "details", "built_in")]

@@ -218,7 +218,7 @@ def _parse(source: str, data: bytes, layout: _Layout) -> Table:
         table = _with_ragged_rows(table, ragged, layout, cut_off=data[-1:] not in b"\r\n")
     if b'"' in data and _count_lines(data) > len(table):
         _check_quotes(table, layout.separator)
-    return table.without_clutter()
+    return table.without_non_data_rows()
 
 
 def _with_ragged_rows(

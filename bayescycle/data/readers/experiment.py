@@ -6,6 +6,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from bayescycle.data import limits
@@ -120,9 +121,10 @@ def _read_one(source: Source, sheet: Table | None, options: Options, headers: se
     if source.sheet is None or source.sheet is sheet:
         return matrix
     # The design came from elsewhere, but what the source says of its samples is still kept.
-    row_of = {name: row for row, name in enumerate(source.sheet.strings(0))}
-    rows = source.sheet.take(np.array([row_of[sample.name] for sample in matrix.samples]))
-    annotations = rows.select(range(1, len(rows.header)))
+    rows = pd.Index(source.sheet.strings(0)).get_indexer([s.name for s in matrix.samples])
+    if (rows < 0).any():
+        return matrix
+    annotations = source.sheet.take(rows).select(range(1, len(source.sheet.header)))
     return replace(matrix, samples=with_sheet_columns(matrix.samples, annotations))
 
 

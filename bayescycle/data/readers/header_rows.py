@@ -52,7 +52,7 @@ def design_from_names(table: Table, names: Sequence[str]) -> list[Sample]:
 
 
 def _is_design_label(text: str) -> bool:
-    """Short names are excluded, as genes have them too."""
+    """Whether a row's label names a part of the design. Short labels could be genes' names."""
     families = (words.TIME, words.ENVIRONMENT, words.REPLICATE)
     return len(text) > 3 and any(text in names for names in families)
 
@@ -76,7 +76,7 @@ def split_header_rows(table: Table, gene: int, columns: list[int]) -> tuple[Tabl
         is_gene = (
             label and label not in words.GENE and words.squeeze(label) not in ("unit", "units")
         )
-        # A fly gene is named temp; a row of temperatures has few values.
+        # Flies have a gene named temp. Unlike it, a row of temperatures has few distinct values.
         is_design = _is_design_label(label) and (
             label in words.TIME or 2 * len(cells.unique()) <= len(cells)
         )

@@ -36,13 +36,13 @@ def value_column(table: Table, options: Options) -> int | None:
     keys = options.time_column or table.named(words.TIME) or table.named(words.SAMPLE)
     if not (named or (has_genes and keys)) or _has_time_headers(table):
         return None
-    numeric = [j for j in _unexplained(table, options) if not table.numeric_share(j) < 0.5]
+    numeric = [j for j in _columns_without_role(table, options) if not table.numeric_share(j) < 0.5]
     plain = [j for j in named if words.VALUE.rank(table.header[j]) == 0]
     others = [j for j in numeric if j not in named]
     if len(others) > 3 and not (has_genes and keys and named):
         return None
     if not has_genes and not any(
-        table.numeric_share(j) < 0.5 for j in _unexplained(table, options)
+        table.numeric_share(j) < 0.5 for j in _columns_without_role(table, options)
     ):
         return None
     choices = plain or named or numeric or table.named(words.ANNOTATION)
@@ -70,14 +70,14 @@ def has_samples_in_rows(table: Table, sheet: Table | None, options: Options) -> 
 def read_samples_in_rows(table: Table, sheet: Table | None, options: Options) -> Matrix:
     """Read a table with a row for each sample and a column for each gene."""
     # Genes have names such as Ct, Min and env too; the design comes first, or is named in full.
-    unexplained = set(_unexplained(table, options))
+    without_role = set(_columns_without_role(table, options))
     design = [
         j
         for j, name in enumerate(table.header)
         if table.numeric_share(j) < 0.5
         or not name
         or (j == 0 and sheet is not None)
-        or (j not in unexplained and (j < 5 or len(name) > 3))
+        or (j not in without_role and (j < 5 or len(name) > 3))
     ]
     genes = sorted({*range(len(table.header))} - {*design})
     if not genes:
@@ -152,7 +152,7 @@ def _key_columns(
     table: Table, value: int, has_sheet: bool, options: Options
 ) -> tuple[int, int | None, list[int]]:
     """The columns of genes and of sample names, and all those that tell samples apart."""
-    spare = [j for j in _unexplained(table, options) if j != value and table.header[j]]
+    spare = [j for j in _columns_without_role(table, options) if j != value and table.header[j]]
     genes = table.named(words.GENE) or [j for j in spare if table.numeric_share(j) < 0.5][:1]
     if options.gene_column is not None:
         genes = [table.find(options.gene_column, "gene_column"), *genes]
@@ -174,8 +174,8 @@ def _key_columns(
     return genes[0], next(iter(labels), None), [j for j in dict.fromkeys(keys) if j is not None]
 
 
-def _unexplained(table: Table, options: Options) -> list[int]:
-    """The columns that neither their names nor the options give a part in the design."""
+def _columns_without_role(table: Table, options: Options) -> list[int]:
+    """Return the columns that have no role, either by their names or by the options."""
     chosen = [options.gene_column, options.sample_column, options.time_column]
     chosen += [options.replicate_column, *(options.environment_columns or ())]
     given = {words.squeeze(name) for name in chosen if name}

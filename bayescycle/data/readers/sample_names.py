@@ -94,12 +94,12 @@ def file_stem(name: str) -> str:
 
 def is_plain_time(name: str) -> bool:
     """Whether a name is a time and nothing else."""
-    return any(not (r.before or r.after) for r in _surest(_normal(name)))
+    return any(not (r.before or r.after) for r in _likeliest_readings(_normalised(name)))
 
 
 def parse_times(cells: Sequence[str]) -> list[tuple[float, str | None]]:
     """Read cells that are meant as times; return each one's number and unit."""
-    readings = _choose(cells, [_normal(cell) for cell in cells])
+    readings = _choose_readings(cells, [_normalised(cell) for cell in cells])
     wordings = [_environment(reading).casefold() for reading in readings]
     if len(set(wordings)) > 1:
         _refuse(cells, [words and "not numbers on one scale" for words in wordings])
@@ -109,7 +109,7 @@ def parse_times(cells: Sequence[str]) -> list[tuple[float, str | None]]:
 
 def parse_names(names: Sequence[str]) -> list[Sample]:
     """Read each sample's time, environment and replicate from its name."""
-    texts = [re.sub(r"\.\.\.[0-9]+$", "", _normal(file_stem(name))) for name in names]
+    texts = [re.sub(r"\.\.\.[0-9]+$", "", _normalised(file_stem(name))) for name in names]
     texts = _without_serial_numbers(texts)
     texts, replicates = _without_copy_numbers(names, texts)
     for i, text in enumerate(texts):
@@ -119,7 +119,7 @@ def parse_names(names: Sequence[str]) -> list[Sample]:
             texts[i] = f"{text[: mark.start()]}_{text[mark.end() :]}".strip("_ ")
     if not any(replicates):
         texts, replicates = _without_bare_replicates(texts)
-    readings = _choose(names, texts)
+    readings = _choose_readings(names, texts)
     environments = [_environment(reading) for reading in readings]
     series = defaultdict(list)
     for environment, reading in zip(environments, readings, strict=True):
@@ -143,7 +143,7 @@ def parse_names(names: Sequence[str]) -> list[Sample]:
     ]
 
 
-def _normal(name: str) -> str:
+def _normalised(name: str) -> str:
     return unicodedata.normalize("NFKC", name[:300]).replace("−", "-").strip()
 
 
@@ -188,14 +188,14 @@ def _with_sums(text: str, readings: list[_Reading]) -> list[_Reading]:
     return readings
 
 
-def _surest(text: str) -> list[_Reading]:
+def _likeliest_readings(text: str) -> list[_Reading]:
     readings = _readings(text)
     best = max((reading.certainty for reading in readings), default=None)
     return [reading for reading in readings if reading.certainty == best]
 
 
-def _choose(names: Sequence[str], texts: Sequence[str]) -> list[_Reading]:
-    choices = [_surest(text) for text in texts]
+def _choose_readings(names: Sequence[str], texts: Sequence[str]) -> list[_Reading]:
+    choices = [_likeliest_readings(text) for text in texts]
     has_commas = any(re.search(r"\d,(\d\d?|\d{4,})(?!\d)|(?<!\d)0,\d", text) for text in texts)
     grouping = "." if has_commas else ","
     pairs = zip(texts, choices, strict=True)

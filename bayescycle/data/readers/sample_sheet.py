@@ -62,8 +62,10 @@ def match_samples(
     wanted = [name for name in names if name not in options.ignore]
     column, rows = _match_rows(sheet, table, wanted, options)
     listed = sheet.strings(column)
-    found = {*map(_loose, (*names, *elsewhere, *options.ignore))}
-    absent = [name for name in listed if name and name[0] != "#" and _loose(name) not in found]
+    found = {*map(_matching_key, (*names, *elsewhere, *options.ignore))}
+    absent = [
+        name for name in listed if name and name[0] != "#" and _matching_key(name) not in found
+    ]
     unlisted = [name for name in wanted if name not in rows]
     if not rows or (absent and unlisted):
         raise table.error(
@@ -222,7 +224,7 @@ def _choose_factors(
             and not any(
                 name in kind for kind in (words.BOOKKEEPING, words.REPLICATE, words.TIME_UNIT)
             )
-            and _run_side_by_side(sheet.strings(j), times)
+            and _have_overlapping_series(sheet.strings(j), times)
             and _count_groups(sheet.strings(j), *series) > _count_groups(*series)
         ]
         if others:
@@ -255,7 +257,7 @@ def _makes_series(labels: np.ndarray, times: list[float]) -> bool:
     return series > 1 or (series == 1 and _count_groups(labels, times) > len(set(times)))
 
 
-def _run_side_by_side(labels: np.ndarray, times: list[float]) -> bool:
+def _have_overlapping_series(labels: np.ndarray, times: list[float]) -> bool:
     """Whether most labels have a series of their own, and those overlap in time."""
     spans = _spans(labels, times)
     overlap = any(later[0] < earlier[1] for earlier, later in pairwise(spans))
@@ -294,16 +296,17 @@ def _match_rows(
     columns = [*sheet.named(words.SAMPLE), *range(len(sheet.header))]
     if options.sample_column is not None:
         columns = [sheet.find(options.sample_column, "sample_column")]
-    loose_names = Counter(map(_loose, set(names)))
+    loose_names = Counter(map(_matching_key, set(names)))
 
     def rows_in(column: int) -> dict[str, list[int]]:
         exact, loose = defaultdict(list), defaultdict(list)
         for row, cell in enumerate(sheet.strings(column)):
             exact[cell].append(row)
             if cell not in names and not cell.startswith("#"):
-                loose[_loose(cell)].append(row)
+                loose[_matching_key(cell)].append(row)
         found = {
-            name: exact[name] or (loose[_loose(name)] if loose_names[_loose(name)] == 1 else [])
+            name: exact[name]
+            or (loose[_matching_key(name)] if loose_names[_matching_key(name)] == 1 else [])
             for name in names
         }
         return {name: rows for name, rows in found.items() if rows}
@@ -316,7 +319,7 @@ def _match_rows(
     return max(((j, rows_in(j)) for j in columns), key=lambda match: len(match[1]))
 
 
-def _loose(name: str) -> str:
-    """A name without what R, aligners and typing change: case, punctuation, folder and ending."""
+def _matching_key(name: str) -> str:
+    """Return a name without its case, punctuation, folder and ending, which tools often change."""
     text = unicodedata.normalize("NFKC", file_stem(name)).casefold()
     return "_".join(re.findall(r"[^\W_]+", re.sub(r"^x(?=\d)", "", text)))

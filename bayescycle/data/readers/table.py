@@ -1,4 +1,4 @@
-"""Cells under a header, from any source, before anything is known of what they mean."""
+"""A header and its columns of cells, as every kind of source is first read."""
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
@@ -88,7 +88,7 @@ class Table:
         return np.nan
 
     def named(self, names: words.Names) -> list[int]:
-        """The columns whose names belong to a family, the surest first."""
+        """The columns whose names belong to a family, the best match first."""
         ranks = [(names.rank(name), column) for column, name in enumerate(self.header)]
         return [column for _, column in sorted(r for r in ranks if r[0] is not None)]
 
@@ -111,7 +111,7 @@ class Table:
         """An error about this table."""
         return InputError(f"{self.source}: {message}")
 
-    def without_clutter(self) -> Self:
+    def without_non_data_rows(self) -> Self:
         """Drop empty rows, comments and repeats of the header."""
         first = self.text(0)
         marked = pc.match_substring_regex(first, f"^({'|'.join(COMMENT_MARKS)})")

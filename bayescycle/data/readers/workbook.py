@@ -93,7 +93,7 @@ def _as_table(source: str, grid: list[list[Any]]) -> Table:
     columns = [_as_column(cells, notes) for cells in zip(*body, strict=True)]
     columns = columns or [pa.array([], pa.string())] * len(header)
     rows = np.arange(len(body)) + position + 2
-    return Table(source, header, columns, rows, start[:position], notes).without_clutter()
+    return Table(source, header, columns, rows, start[:position], notes).without_non_data_rows()
 
 
 def _as_column(cells: tuple[Any, ...], notes: list[str]) -> pa.Array:

@@ -116,19 +116,19 @@
   const valuesOf = unpack(chart.values);
   const environments = chart.environments.map((environment) => ({
     ...environment,
-    shapes: unpack(environment.shapes),
-    shape: decode(environment.shape, Uint16Array),
+    bases: unpack(environment.bases),
+    basisOf: decode(environment.basisOf, Uint16Array),
     weights: environment.weights && decode(environment.weights, Float32Array),
   }));
 
   function curveOf(environment, gene) {
-    const { parts, weights } = environment, shape = environment.shape[gene] - 1;
-    if (shape < 0) return [];
-    if (!weights) return environment.shapes(shape);
+    const { parts, weights } = environment, basis = environment.basisOf[gene] - 1;
+    if (basis < 0) return [];
+    if (!weights) return environment.bases(basis);
     const [level, slope, ...own] = weights.subarray(gene * (parts + 2), (gene + 1) * (parts + 2));
-    const shapes = own.map((_, part) => environment.shapes(shape * parts + part));
+    const columns = own.map((_, part) => environment.bases(basis * parts + part));
     return environment.curveTimes.map((time, i) =>
-      own.reduce((sum, weight, part) => sum + weight * shapes[part][i], level + slope * time));
+      own.reduce((sum, weight, part) => sum + weight * columns[part][i], level + slope * time));
   }
 
   function timeMeans(points) {

@@ -1,4 +1,4 @@
-"""A fit laid beside its posterior."""
+"""Comparing a fit's confidence intervals with its posterior's credible intervals."""
 
 import re
 from collections.abc import Sequence
@@ -93,8 +93,8 @@ def side_by_side(
 ) -> SideBySide:
     """Lay a fit's confidence intervals beside a posterior's credible intervals.
 
-    The posterior's phases are moved to the fit's turn of the circle, and its clusters take the
-    fit's numbers.
+    The posterior's phases are shifted by whole turns to lie near the fit's, and its clusters are
+    numbered as the fit's are.
 
     Parameters
     ----------
@@ -177,8 +177,8 @@ def _with_curves(result: Any, summary: pd.DataFrame, level: float) -> pd.DataFra
 
 def _renumbered(names: pd.Index, fit: MixtureFit, numbers: np.ndarray) -> pd.Index:
     mean, observed = fit.structure.mean, fit.structure.design.observed(0)
-    shapes = mean.describe(fit.parameters.shapes[:, 0], observed) if mean.shape_size else ()
-    kinds = "|".join(map(re.escape, ["proportion", "curve", *shapes]))
+    nonlinear = mean.describe(fit.parameters.shapes[:, 0], observed) if mean.shape_size else ()
+    kinds = "|".join(map(re.escape, ["proportion", "curve", *nonlinear]))
 
     def rename(found: re.Match[str]) -> str:
         return f"{found[1]}[{numbers[int(found[2]) - 1]}"
