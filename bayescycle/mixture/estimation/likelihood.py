@@ -186,7 +186,7 @@ class EStep:
 
     @cached_property
     def weights(self) -> np.ndarray:
-        """The probabilities, times each gene's expected precision."""
+        """The probabilities, times (ν + d) / (ν + δ) for Student-t noise, to discount far genes."""
         tails = self.likelihood.structure.tails
         return tails.weigh(self.probabilities, self.distances, self.likelihood.dimensions)
 

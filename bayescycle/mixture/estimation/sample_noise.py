@@ -1,7 +1,14 @@
 """Noise that a cluster's genes share because they were measured in the same samples.
 
 The likelihood takes genes as independent, so its errors vanish as clusters grow. But whatever went
-differently in one flask moves a whole cluster, and only more samples average that out.
+differently in one flask derivatives a whole cluster, and only more samples average that out.
+
+The mean of cluster j in sample s, which belongs to the replicate series r, is taken to be
+
+    μ_js + a_jr + g_jr (μ_js − μ_j at the first time) + e_js
+
+The error e is the sample's own, and is correlated between clusters. The offset a and the gain g are
+*lasting* errors: a series, such as one culture, keeps them at all its times.
 """
 
 from dataclasses import dataclass
@@ -117,26 +124,26 @@ class SampleNoise:
         return axes * np.sqrt(variances.clip(0))[..., None, :]
 
     def loadings(self, points: Design) -> np.ndarray:
-        """Return how far each curve moves with each error, as (clusters, points, errors)."""
+        """Return the derivative of each curve in each error, as (clusters, points, errors)."""
         structure = self.e_step.likelihood.structure
         return structure.jacobian(self.e_step.parameters, points) @ self.projectors
 
     @cached_property
     def projectors(self) -> np.ndarray:
-        """How far each cluster's curve parameters move with each error; see `split`."""
+        """The derivative of each cluster's curve parameters in each error; see `split`."""
         e_step, structure = self.e_step, self.e_step.likelihood.structure
         whitener = e_step.whitening.whitener
         jacobian = whitener @ structure.jacobian(e_step.parameters, structure.design)
         shapes = np.eye(jacobian.shape[-1])[e_step.parameters.coefficients.shape[1] :]
-        caps = np.sqrt(self.total.diagonal())[:, None, None] / SHAPE_SD * shapes
-        inverse = np.linalg.pinv(np.concatenate([jacobian, caps], axis=1), rtol=1e-10)
-        moves = inverse[..., : len(whitener)] @ whitener
+        prior_rows = np.sqrt(self.total.diagonal())[:, None, None] / SHAPE_SD * shapes
+        inverse = np.linalg.pinv(np.concatenate([jacobian, prior_rows], axis=1), rtol=1e-10)
+        derivatives = inverse[..., : len(whitener)] @ whitener
         variances = self.persistence * self.total.diagonal(), self.gain
         lasting = [
-            np.sqrt(variance)[:, None, None] * moves @ patterns
+            np.sqrt(variance)[:, None, None] * derivatives @ patterns
             for variance, patterns in zip(variances, _lasting_patterns(e_step), strict=True)
         ]
-        return np.concatenate([moves, *lasting], axis=-1)
+        return np.concatenate([derivatives, *lasting], axis=-1)
 
     def split(self, loadings: np.ndarray) -> list[np.ndarray]:
         """Split loadings in two: on each sample's own error, and on the errors of whole series.
@@ -162,7 +169,7 @@ class SampleNoise:
         """Draw the error of each cluster's curve, as (size, clusters, points), to add to draws."""
         clusters = np.arange(len(loadings))
         loadings, lasting = self.split(loadings)
-        # Jointly, since one sample moves many clusters; but each with the variance of its band.
+        # Jointly, since one sample derivatives many clusters; but each with the variance of its band.
         root = self.excess(clusters)
         root *= self.excess(clusters[:, None])[:, 0] / np.linalg.norm(
             root, axis=1, keepdims=True

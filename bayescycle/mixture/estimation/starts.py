@@ -36,7 +36,17 @@ class ShortRuns:
 class Subsample:
     """A sample of the genes in whitened coordinates, weighted to stand for all of them.
 
-    Far genes are drawn more often, so that small and extreme clusters are not missed.
+    Far genes are drawn more often, so that small and extreme clusters are not missed. This is
+    importance sampling: a gene's weight is 1 / its probability of being drawn.
+
+    Attributes
+    ----------
+    rows, weights : arrays, shape (genes,)
+        The sampled genes' positions among the observations, and their weights.
+    points : array, shape (genes, coordinates)
+        Their `coordinates`, in the space where centres can differ.
+    squares : array, shape (genes,)
+        Their whole squared distances from the mean gene, in the same unit.
     """
 
     def __init__(
@@ -54,17 +64,17 @@ class Subsample:
         _, weighted, squares = (
             whitening.quadratic_form(values) if len(effects) else whitening.of_genes
         )
-        spread = (
+        from_mean = (
             squares - 2 * weighted @ self.origin + self.origin @ whitening.precision @ self.origin
         )
-        spread = spread.clip(0) + 1e-300
+        from_mean = from_mean.clip(0) + 1e-300
         size = _subsample_size(clusters)
-        chance = size * (1 + spread / spread.mean()) / (2 * len(values))
-        chance = chance.clip(max=1) if len(values) > 2 * size else np.ones(len(values))
-        self.rows = np.flatnonzero(rng.random(len(values)) < chance)
-        self.values, self.unit = values[self.rows], np.sqrt(spread.mean())
-        self.weights = (1 / chance[self.rows]).astype(np.float32)
-        self.squares = (spread[self.rows] / self.unit**2).astype(np.float32)
+        inclusion = size * (1 + from_mean / from_mean.mean()) / (2 * len(values))
+        inclusion = inclusion.clip(max=1) if len(values) > 2 * size else np.ones(len(values))
+        self.rows = np.flatnonzero(rng.random(len(values)) < inclusion)
+        self.values, self.unit = values[self.rows], np.sqrt(from_mean.mean())
+        self.weights = (1 / inclusion[self.rows]).astype(np.float32)
+        self.squares = (from_mean[self.rows] / self.unit**2).astype(np.float32)
         self.axes = whitening.whitener.T
         if not structure.mean.shape_size:
             # Centres can differ only within the span of the basis.
@@ -176,7 +186,7 @@ def without(centres: np.ndarray, dropped: np.ndarray) -> np.ndarray:
 def split_and_merge(e_step: EStep) -> Parameters | None:
     """Propose to split the most elongated cluster and merge the closest two, on all genes.
 
-    Returns None if no cluster is more elongated than chance allows.
+    Returns None if no cluster is more elongated than inclusion allows.
     """
     parameters, total_weights, means = e_step.parameters, e_step.total_weights, e_step.sample_means
     if parameters.clusters < 3:

@@ -17,7 +17,10 @@ _REFINEMENTS = 4
 
 @dataclass(frozen=True, eq=False)
 class CurveErrors:
-    """The covariance of the sides along some directions, each (hypotheses, sides, m, sides, m).
+    """The covariance J V Jᵀ of the curves that some hypotheses compare, by the delta method.
+
+    V is the covariance of the curves' parameters, and J the Jacobian of each side of a hypothesis
+    along m `directions`. Each covariance is (hypotheses, sides, m, sides, m).
 
     Attributes
     ----------
@@ -53,10 +56,10 @@ class CurveErrors:
             covariance[:, a, :, b] = jacobian[:, a] @ block @ jacobian[:, b].mT
         if noise is None:
             return cls(hypotheses, directions, covariance, 0 * covariance, 0 * covariance, noise)
-        loadings, kept = noise.split(jacobian @ noise.projectors[clusters])
+        loadings, lasting_loadings = noise.split(jacobian @ noise.projectors[clusters])
         same_cluster = (clusters[..., None] == clusters[:, None])[:, :, None, :, None]
-        kept = kept.reshape(len(clusters), -1, kept.shape[-1])
-        lasting = same_cluster * (kept @ kept.mT).reshape(covariance.shape)
+        lasting_loadings = lasting_loadings.reshape(len(clusters), -1, lasting_loadings.shape[-1])
+        lasting = same_cluster * (lasting_loadings @ lasting_loadings.mT).reshape(covariance.shape)
         loadings = loadings.reshape(len(clusters), -1, loadings.shape[-1])
         leverage = (loadings @ loadings.mT).reshape(covariance.shape)
         root, total = noise.excess(clusters), noise.total[clusters[..., None], clusters[:, None]]
@@ -86,7 +89,10 @@ class CurveErrors:
         return stdtrit(df, (1 + level) / 2) * np.sqrt(variance)
 
     def test(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the Wald statistics and p-values of these values of the sides."""
+        """Return W = cᵀ Cov(c)⁻¹ c for the contrasts c of these curves, and its p-value.
+
+        W is referred to χ², or with sample-level noise to F on Satterthwaite's degrees of freedom.
+        """
         hypotheses, angle = self.hypotheses, self.hypotheses.angle(values)
         values = values @ self.directions
         if hypotheses.multiple:

@@ -23,8 +23,9 @@ RELATIONS = {"linear": (True, True), "shift": (True, False), "multiple": (False,
 class NullHypotheses:
     """Hypotheses of one kind, which differ only in the clusters that they are about.
 
-    A hypothesis compares *sides*: the curve of a cluster in an environment, at `times`. Arrays of
-    values are (..., hypotheses, sides, times).
+    Each says Σ_s w_s μ_s(t) = 0 at all `times` t, or is constant if a `shift` is allowed. A *side*
+    μ_s is the curve of one cluster in one environment, and `weights` gives w. Arrays of values are
+    (..., hypotheses, sides, times).
 
     Attributes
     ----------
