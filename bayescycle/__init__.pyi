@@ -39,6 +39,6 @@ from .noise.time import TimeCovariance as TimeCovariance
 from .periods.analysis import find_cycling as find_cycling
 from .periods.grouping import group_genes as group_genes
 from .periods.screening.templates import Templates as Templates
-from .periods.specification import RandomPeriods as RandomPeriods
+from .periods.model import RandomPeriods as RandomPeriods
 
 __version__: str

@@ -8,8 +8,8 @@ from bayescycle.mixture.fit import MixtureFit
 from bayescycle.mixture.model import EnvironmentMixture
 from bayescycle.mixture.posterior import MixturePosterior
 from bayescycle.periods.fit import PeriodsFit
+from bayescycle.periods.model import RandomPeriods
 from bayescycle.periods.posterior import PeriodsPosterior
-from bayescycle.periods.specification import RandomPeriods
 from bayescycle.storage import netcdf
 from bayescycle.storage.record import Record
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 ORDER = [
-    *("__version__", "errors", "arrays", "family", "parallel"),
+    *("__version__", "errors", "arrays", "family", "parallel", "compiling"),
     *("data", "curves", "noise", "inference", "linear", "plots", "storage"),
     *("periods", "mixture", "loading", "studies", "report", "cli"),
     *("__main__", "__init__"),

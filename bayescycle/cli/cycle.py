@@ -11,7 +11,7 @@ from bayescycle.cli.running import COUNT, POSITIVE, SHARE, SIZE, given
 from bayescycle.errors import InputError
 
 if TYPE_CHECKING:
-    from bayescycle.periods.specification import RandomPeriods
+    from bayescycle.periods.model import RandomPeriods
     from bayescycle.report.page import Page
 
 
@@ -74,7 +74,7 @@ def analyse(options: Namespace, folder: Path, banner: str = "") -> "Page":
 
 
 def _model(options: Namespace) -> "RandomPeriods":
-    from bayescycle.periods.specification import RandomPeriods
+    from bayescycle.periods.model import RandomPeriods
 
     shared = {"period_range": options.period, "attenuation": not options.no_attenuation}
     if not options.paper:

@@ -87,9 +87,9 @@ def descend(
     for _ in range(max(steps, 1)):
         around = residuals(points + _DIFFERENCE * np.vstack([0 * identity[0], identity]))
         here = around[..., :1, :]
-        slopes, misfit = (around[..., 1:, :] - here) / _DIFFERENCE, (here**2).sum(-1)
-        curvature, gradient = slopes @ slopes.mT, slopes @ here.mT
-        least = 1e-12 * (slopes**2).sum(axis=(-2, -1))[..., None] + 1e-300
+        derivatives, misfit = (around[..., 1:, :] - here) / _DIFFERENCE, (here**2).sum(-1)
+        curvature, gradient = derivatives @ derivatives.mT, derivatives @ here.mT
+        least = 1e-12 * (derivatives**2).sum(axis=(-2, -1))[..., None] + 1e-300
         damping = (_DAMPINGS * misfit + least)[..., None, None] * identity
         moves = np.linalg.solve(curvature[..., None, :, :] + damping, -gradient[..., None, :, :])
         trials = (points + moves[..., 0].clip(-1, 1)).clip(-_BOUND, _BOUND)

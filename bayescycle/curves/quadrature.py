@@ -29,13 +29,13 @@ def wave(times: np.ndarray, period: Any, sigma: Any) -> np.ndarray:
     return real + 1j * imaginary
 
 
-def wave_and_slopes(
+def wave_and_derivatives(
     times: np.ndarray, period: Any, sigma: Any
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return complex c, ∂c/∂log T and ∂c/∂σ². The arguments broadcast.
 
     c is a Gaussian average over log T, so it obeys the heat equation ∂c/∂σ² = ½ ∂²c/∂(log T)².
-    Unlike ∂c/∂σ, that slope does not vanish at σ = 0.
+    Unlike ∂c/∂σ, that derivative does not vanish at σ = 0.
     """
     size, turn, radius, tilt = _terms(np, 2 * np.pi * times / period, sigma)
     terms = size * np.exp(1j * turn)

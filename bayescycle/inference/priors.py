@@ -123,7 +123,7 @@ class Prior:
         """Return the log density of each element of `x`, which must lie within the support."""
         return _FAMILIES[self.family].log_density(x, *self.parameters.values())
 
-    def log_density_slope(self, x: Any) -> Any:
+    def log_density_derivative(self, x: Any) -> Any:
         """Return the derivative of `log_density`."""
         # A complex step is exact to rounding, and cannot leave the support.
         return np.imag(self.log_density(x + 1e-30j)) * 1e30

@@ -1,16 +1,6 @@
 """A plain verdict on whether posterior draws can be trusted."""
 
-import warnings
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
-
-MAX_R_HAT = 1.01
-MIN_ESS = 400
-# Among thousands of well-mixed quantities a few pass any tight limit on R-hat by chance.
-_CHANCE_SHARE, _CHANCE_R_HAT = 0.002, 1.02
 
 
 class ConvergenceWarning(UserWarning):
@@ -49,55 +39,3 @@ class Verdict:
             f"The sampler converged: R-hat is at most {self.r_hat:.3f}, every parameter has at "
             f"least {self.ess:,.0f} effective draws, and there were no divergences."
         )
-
-
-def judge(idata: Any, names: Iterable[str] | None = None, angles: Iterable[str] = ()) -> Verdict:
-    """Judge the named variables of a posterior, or all, and warn if the verdict is bad.
-
-    Variables in `angles` are judged by their distance from their circular mean.
-    """
-    from arviz_stats.base import array_stats
-
-    labels, columns = [], []
-    for name in idata.posterior.data_vars if names is None else names:
-        draws = idata.posterior[name].transpose(..., "chain", "draw").to_numpy()
-        draws = draws.reshape(-1, *draws.shape[-2:])
-        if name in angles:
-            turns = np.exp(1j * draws)
-            draws = np.angle(turns * turns.mean((1, 2), keepdims=True).conj())
-        columns.append(draws)
-        labels += [name] * len(draws)
-    draws = np.concatenate(columns)
-    # Constant or absent values have no diagnostics; if nothing moved, NaNs fail the verdict.
-    varying = np.ptp(draws, axis=(1, 2)) > 0
-    if varying.any():
-        draws, labels = draws[varying], list(np.array(labels)[varying])
-    # R-hat needs two chains; the halves of a single one serve.
-    half = draws.shape[2] // 2
-    chains = draws if draws.shape[1] > 1 else draws[..., : 2 * half].reshape(-1, 2, half)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        r_hat = np.nan_to_num(array_stats.rhat(chains), nan=np.inf, posinf=np.inf)
-        bulk = array_stats.ess(draws, method="bulk")
-        tail = array_stats.ess(draws, method="tail", prob=(0.05, 0.95))
-    ess = np.nan_to_num(np.minimum(bulk, tail))
-    divergences = int(idata.sample_stats["diverging"].sum())
-
-    problems = []
-    if np.mean(r_hat > MAX_R_HAT) > _CHANCE_SHARE or r_hat.max() > _CHANCE_R_HAT:
-        problems.append(
-            f"The chains disagree about {labels[r_hat.argmax()]} (R-hat {r_hat.max():.3f}, above "
-            f"{MAX_R_HAT}): take more draws, or simplify the model."
-        )
-    if ess.min() < MIN_ESS:
-        problems.append(
-            f"There are only {ess.min():.0f} effective draws of {labels[ess.argmin()]}, below "
-            f"{MIN_ESS}: take more draws."
-        )
-    if divergences:
-        problems.append(
-            f"{divergences} of the transitions diverged: raise target_accept, or narrow the priors."
-        )
-    verdict = Verdict(float(r_hat.max()), float(ess.min()), divergences, tuple(problems))
-    if problems:
-        warnings.warn(str(verdict), ConvergenceWarning, stacklevel=3)
-    return verdict

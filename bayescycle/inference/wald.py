@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc, ndtri, stdtrit
+from scipy.special import chdtrc, fdtrc, stdtrit
 
 from bayescycle.errors import InputError
 from bayescycle.inference.hypothesis import HypothesisTest
@@ -42,11 +42,12 @@ def check_level(level: float) -> None:
         raise InputError(f"The level must lie between 0 and 1, such as 0.95; got {level}.")
 
 
-def critical_value(level: float, residual_df: float = np.inf) -> float:
-    """Return the half-width of an interval, in standard errors."""
+def critical_value(level: float, df: np.ndarray | float = np.inf) -> np.ndarray:
+    """Return the half-width of a two-sided Student-t interval, in standard errors."""
     check_level(level)
-    upper = (1 + level) / 2
-    return float(ndtri(upper) if np.isinf(residual_df) else stdtrit(residual_df, upper))
+    # Many genes share few degrees of freedom, and each quantile is slow.
+    distinct, place = np.unique(df, return_inverse=True)
+    return stdtrit(distinct, (1 + level) / 2)[place].reshape(np.shape(df))
 
 
 def numerical_jacobian(

@@ -1,1 +1,1 @@
-"""The linear model of single genes."""
+"""The model of single genes: one regression of all genes on the columns of a design."""

@@ -317,7 +317,7 @@ class MixtureFit(MixtureResult):
 
         By default `target_accept` is 0.8, and chains that diverge are run again at 0.95.
         """
-        from bayescycle.inference.sampling import Sampler
+        from bayescycle.inference.sampling.sampler import Sampler
         from bayescycle.mixture.bayes.sampling import sample_posterior
 
         sampler = Sampler(draws, tune, chains, target_accept)

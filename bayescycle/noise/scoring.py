@@ -56,16 +56,16 @@ def _direction(
     """Return the scoring step with the scale profiled out, and the gain that it promises."""
     size = len(matrix)
     nudged = parameters + _DIFFERENCE * np.eye(len(parameters))[1:]
-    slopes = (np.array([model(row) for row in nudged]) - matrix) / _DIFFERENCE
-    slopes = (whitener @ slopes @ whitener.T).reshape(len(nudged), -1)
-    slopes[:, :: size + 1] -= slopes[:, :: size + 1].mean(axis=1, keepdims=True)
-    score = slopes @ (whitener @ scatter @ whitener.T).ravel()
+    derivatives = (np.array([model(row) for row in nudged]) - matrix) / _DIFFERENCE
+    derivatives = (whitener @ derivatives @ whitener.T).reshape(len(nudged), -1)
+    derivatives[:, :: size + 1] -= derivatives[:, :: size + 1].mean(axis=1, keepdims=True)
+    score = derivatives @ (whitener @ scatter @ whitener.T).ravel()
     # A parameter that presses on its bound must not hold the others back.
     free = (np.abs(parameters[1:]) < _BOUND) | (score * parameters[1:] < 0)
-    slopes, score = slopes * free[:, None], score * free
+    derivatives, score = derivatives * free[:, None], score * free
     # Damping by the score shortens the step along flat directions only.
     damping = np.abs(score) / _LONGEST_STEP + 1e-9
-    step = np.linalg.solve(slopes @ slopes.T + np.diag(damping), score)
+    step = np.linalg.solve(derivatives @ derivatives.T + np.diag(damping), score)
     step *= _LONGEST_STEP / max(np.abs(step).max(), _LONGEST_STEP)
     return np.concatenate([[0], step]), step @ score
 
@@ -75,5 +75,7 @@ def identifiable(model: Model, size: int) -> int:
     point = np.random.default_rng(0).uniform(0.2, 0.6, size) * (-1) ** np.arange(size)
     point /= max(1, np.sqrt(size) / 4)
     upper = np.triu_indices(len(model(point)))
-    slopes = [(model(point + nudge) - model(point - nudge))[upper] for nudge in 1e-5 * np.eye(size)]
-    return int(np.linalg.matrix_rank(np.array(slopes), rtol=1e-8))
+    derivatives = [
+        (model(point + nudge) - model(point - nudge))[upper] for nudge in 1e-5 * np.eye(size)
+    ]
+    return int(np.linalg.matrix_rank(np.array(derivatives), rtol=1e-8))

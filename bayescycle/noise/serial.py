@@ -7,6 +7,7 @@ import numpy as np
 
 from bayescycle.arrays import Array, padded_take, power, sigmoid
 from bayescycle.curves.scales import typical_gap
+from bayescycle.noise.autoregression import correlation
 from bayescycle.noise.time import TimeCovariance
 
 
@@ -31,9 +32,9 @@ class AR1(TimeCovariance):
 
     def over_time(self, xp: Any, parameters: Array, times: np.ndarray) -> Array:
         if self.gaps == "position":
-            return power(xp, _correlation(xp, parameters[0]), np.abs(_lags(len(times))))
+            return correlation(xp, _correlation(xp, parameters[0]), np.abs(_lags(len(times))))
         distance = np.abs(times[:, None] - times) / typical_gap(times)
-        return xp.exp(distance * xp.log(sigmoid(xp, parameters[0])))
+        return correlation(xp, sigmoid(xp, parameters[0]), distance)
 
     def describe_time(self, parameters: np.ndarray, times: np.ndarray) -> dict[str, float]:
         return {"rho": self.over_time(np, parameters, np.arange(2.0))[0, 1]}

@@ -4,35 +4,29 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import block_diag
 
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
-from bayescycle.inference import wald
+from bayescycle.inference.estimates import Estimates, interval, propagate
 from bayescycle.inference.hypothesis import HypothesisTest
 from bayescycle.periods import saving, tables
-from bayescycle.periods.constraints import Hypothesis, read_hypothesis, working_values
-from bayescycle.periods.culture_fit import CultureFit, sigma_slope
-from bayescycle.periods.plotting import PeriodsPlots
-from bayescycle.periods.ready_tests import choose_tester, ready_tests
+from bayescycle.periods.estimation.culture_fit import CultureFit, sigma_derivative
+from bayescycle.periods.estimation.trajectory import AMPLITUDE, PHASE, SIGMA, half_life, linearise
+from bayescycle.periods.hypotheses.constraints import Hypothesis, read_hypothesis, working_values
+from bayescycle.periods.hypotheses.standard import choose_tester, standard_tests
+from bayescycle.periods.result import Model, PeriodsResult
 from bayescycle.periods.screening.evidence import Evidence
 from bayescycle.periods.screening.screen import Screen
 from bayescycle.periods.screening.templates import Templates
-from bayescycle.periods.trajectory import AMPLITUDE, PHASE, SIGMA, half_life, linearise
 from bayescycle.storage.record import Record, arguments
-
-if TYPE_CHECKING:
-    from bayescycle.periods.specification import RandomPeriods
-
-_MAX_DENSE = 5000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PeriodsFit(tables.DefaultTables, PeriodsPlots):
+class PeriodsFit(PeriodsResult):
     """A point fit of the random-periods model, with confidence intervals and tests.
 
     Attributes
@@ -46,9 +40,6 @@ class PeriodsFit(tables.DefaultTables, PeriodsPlots):
         If a search chose the genes, its evidence for a cycle, by environment.
     """
 
-    model: "RandomPeriods"
-    data: TimeCourse
-    notes: tuple[str, ...]
     cultures: tuple[CultureFit, ...] = field(repr=False)
     searched: dict[str, Evidence] = field(default_factory=dict)
 
@@ -62,16 +53,34 @@ class PeriodsFit(tables.DefaultTables, PeriodsPlots):
         return tables.parameter_index(self.data, [fit.problem for fit in self.cultures])
 
     @cached_property
-    def _estimates(self) -> tuple[np.ndarray, np.ndarray]:
-        """The estimates in the index's order, and their standard errors with σ² for σ."""
+    def _working(self) -> Estimates:
+        """The estimates with σ² in the place of σ, in which the curve is regular at 0."""
+        cultures, blocks, slots = self._index[["culture", "block", "slot"]].to_numpy().T
         curves = np.stack([fit.curves for fit in self.cultures])
         variances = np.stack([fit.covariance.within().diagonal(0, 1, 2) for fit in self.cultures])
-        places = tuple(self._index[["culture", "block", "slot"]].to_numpy().T)
-        return curves[places], np.sqrt(variances[places].clip(0))
 
-    @property
-    def _to_natural(self) -> np.ndarray:
-        return np.where(self._index["slot"] == SIGMA, sigma_slope(*self._estimates), 1)
+        def covariance(at: np.ndarray) -> np.ndarray:
+            matrix = np.zeros((len(at), len(at)))
+            for culture, fit in enumerate(self.cultures):
+                own = cultures[at] == culture
+                matrix[np.ix_(own, own)] = fit.covariance.between(blocks[at[own]], slots[at[own]])
+            return matrix
+
+        return Estimates(
+            self._index.index,
+            working_values(curves[cultures, blocks, slots], slots),
+            variances[cultures, blocks, slots],
+            covariance,
+            np.array([fit.df for fit in self.cultures])[cultures],
+        )
+
+    @cached_property
+    def _estimates(self) -> Estimates:
+        working, is_sigma = self._working, self._index["slot"].to_numpy() == SIGMA
+        values = np.where(is_sigma, np.sqrt(np.abs(working.values)), working.values)
+        return working.transformed(
+            values, np.where(is_sigma, sigma_derivative(values, working.errors), 1)
+        )
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """Return every parameter's `estimate`, `se`, and confidence limits `lower` and `upper`.
@@ -79,17 +88,14 @@ class PeriodsFit(tables.DefaultTables, PeriodsPlots):
         Rows are named like `period` and `phase[PCNA]`; with several environments, like
         `period[tumour]` and `phase[PCNA, tumour]`. The limits of a phase may pass 0 or 2π.
         """
-        estimate, working_error = self._estimates
-        slots, error = self._index["slot"].to_numpy(), working_error * self._to_natural
-        reach = np.array([wald.critical_value(level, fit.df) for fit in self.cultures])
-        reach = reach[self._index["culture"]]
-        half = np.where(slots == PHASE, np.minimum(reach * error, np.pi), reach * error)
-        lower = np.where(slots <= AMPLITUDE, (estimate - half).clip(0), estimate - half)
+        table, slots = self._estimates.summary(level), self._index["slot"].to_numpy()
+        estimate, lower, upper = (table[name] for name in ("estimate", "lower", "upper"))
+        lower = lower.mask(slots <= AMPLITUDE, lower.clip(0))
         # From σ², the lower limit reaches 0 just when the test of σ = 0 would accept.
-        least_sigma = np.sqrt((estimate**2 - reach * working_error).clip(0))
-        lower = np.where(slots == SIGMA, least_sigma, lower)
-        columns = np.c_[estimate, error, lower, estimate + half]
-        return pd.DataFrame(columns, self._index.index, tables.INTERVAL)
+        lower = lower.mask(slots == SIGMA, np.sqrt(self._working.summary(level)["lower"].clip(0)))
+        lower = lower.mask(slots == PHASE, lower.clip(estimate - np.pi))
+        upper = upper.mask(slots == PHASE, upper.clip(upper=estimate + np.pi))
+        return table.assign(lower=lower, upper=upper)
 
     def culture_at(self, level: float = 0.95) -> pd.DataFrame:
         """Return each environment's `period`, `sigma` and `half_life`, with confidence limits.
@@ -120,7 +126,7 @@ class PeriodsFit(tables.DefaultTables, PeriodsPlots):
         table = tables.gene_table(self._index, self.summary(level))
         columns: dict[str, list[np.ndarray]] = {"noise": [], "shared": [], "sse": []}
         for fit in self.cultures:
-            arrange = fit.problem.panel.in_input_order
+            arrange = fit.problem.observations.in_input_order
             columns["noise"].append(arrange(fit.linearised.scale))
             columns["shared"].append(arrange(1 - fit.linearised.own_share[:, 0]))
             columns["sse"].append(arrange((fit.residuals**2).sum(axis=1)))
@@ -142,34 +148,17 @@ class PeriodsFit(tables.DefaultTables, PeriodsPlots):
         wanted = None if times is None else list(times)
         for name, fit in zip(self.data.environment_names, self.cultures, strict=True):
             grid = tables.curve_times(fit.problem, wanted)
-            blocks = np.argsort(fit.problem.panel.rows)[rows]
+            blocks = np.argsort(fit.problem.observations.rows)[rows]
             means, jacobian = linearise(grid, fit.curves[blocks])
-            variance = np.vecdot(jacobian @ fit.covariance.within()[blocks], jacobian)
-            half = wald.critical_value(level, fit.df) * np.sqrt(variance.clip(0))
+            variance = propagate(jacobian, fit.covariance.within()[blocks])
+            estimate, _, *limits = interval(means, variance, level, fit.df).values()
             labels = tables.gene_labels(self.data)[rows]
-            frames.append(tables.curve_table(labels, name, grid, means, means - half, means + half))
+            frames.append(tables.curve_table(labels, name, grid, estimate, *limits))
         return pd.concat(frames, ignore_index=True)
-
-    def _covariance(self, used: pd.DataFrame) -> np.ndarray:
-        cultures, blocks, slots = used[["culture", "block", "slot"]].to_numpy().T
-        parts = [
-            fit.covariance.between(blocks[cultures == culture], slots[cultures == culture])
-            for culture, fit in enumerate(self.cultures)
-        ]
-        back = np.argsort(np.argsort(cultures, kind="stable"))
-        return block_diag(*parts)[np.ix_(back, back)]
 
     def cov_params(self, parameters: Iterable[str] | None = None) -> pd.DataFrame:
         """Return the sandwich covariance of the named parameters, or of all."""
-        used = self._index if parameters is None else tables.named_rows(self._index, parameters)
-        if len(used) > _MAX_DENSE:
-            raise InputError(
-                f"A covariance of {len(used):,} parameters is too large; the limit is "
-                f"{_MAX_DENSE:,}. Name the parameters that you need."
-            )
-        factors = self._to_natural[self._index.index.get_indexer(used.index)]
-        matrix = self._covariance(used) * factors * factors[:, None]
-        return pd.DataFrame(matrix, used.index, used.index)
+        return self._estimates.cov_params(parameters)
 
     def wald_test(self, hypothesis: Hypothesis) -> HypothesisTest:
         """Test a hypothesis about the parameters with the sandwich covariance.
@@ -187,12 +176,7 @@ class PeriodsFit(tables.DefaultTables, PeriodsPlots):
                 "A wave of amplitude 0 has no phase, so the Wald test does not hold there. Use "
                 "bootstrap_test, or screen."
             )
-        used, covariance = constraints.used, self._covariance(constraints.used)
-        estimates = self._estimates[0][self._index.index.get_indexer(used.index)]
-        values = working_values(estimates, used["slot"].to_numpy())
-        h, slopes = constraints.evaluate(values, np.sqrt(covariance.diagonal()))
-        df = min(self.cultures[culture].df for culture in used["culture"])
-        result = wald.wald_test(h, slopes @ covariance @ slopes.T, df)
+        result = self._working.wald_test(constraints.used.index, constraints.evaluate)
         if constraints.zeros == (SIGMA,) and result.statistic > 0:
             # Under the null, half of the estimates fall on the boundary.
             return replace(result, p_value=result.p_value / 2, method=f"{result.method}, one-sided")
@@ -222,7 +206,7 @@ class PeriodsFit(tables.DefaultTables, PeriodsPlots):
         seed : int
         """
         constraints = read_hypothesis(hypothesis, self._index, self.summary())
-        chosen = method or ("blocks" if self.model.published or block_length else "whitened")
+        chosen = method or ("blocks" if block_length else self.model.procedure.bootstrap_method)
         tester = choose_tester(chosen, ("whitened", "blocks"), resamples, block_length, seed)
         return tester.test(self.cultures, constraints)
 
@@ -249,11 +233,11 @@ class PeriodsFit(tables.DefaultTables, PeriodsPlots):
         The options are those of `bootstrap_test`. The default method, "one-step", resamples the
         linearised model and needs no refits; under `paper()` it is "blocks".
         """
-        chosen = method or ("blocks" if self.model.published or block_length else "one-step")
+        chosen = method or ("blocks" if block_length else self.model.procedure.test_method)
         tester = choose_tester(
             chosen, ("one-step", "whitened", "blocks"), resamples, block_length, seed
         )
-        return ready_tests(self.data, self.cultures, self._index, tester)
+        return standard_tests(self.data, self.cultures, self._index, tester)
 
     def screen(
         self,
@@ -281,7 +265,18 @@ class PeriodsFit(tables.DefaultTables, PeriodsPlots):
         seed : int
             For the templates' permutations.
         """
-        return Screen(self, data, fdr, level, smallest_amplitude, templates, seed).genes
+        options = {"fdr": fdr, "level": level, "smallest_amplitude": smallest_amplitude}
+        return self.prepare_screen(data, templates=templates, seed=seed, **options).genes
+
+    def prepare_screen(
+        self, data: TimeCourse, templates: Templates | None = None, **options: Any
+    ) -> Screen:
+        """Return the screen whose table of genes `screen` gives. It has other tables too."""
+        if self.model.periods != "shared":
+            raise InputError("The screen needs one period for the culture: fit shared periods.")
+        cultures = self.data, self.cultures, self.searched, self.model.bounds
+        templates = templates or self.model.procedure.templates
+        return Screen(*cultures, data, templates=templates, **options)
 
     @property
     def log_likelihood(self) -> float:
@@ -304,10 +299,8 @@ class PeriodsFit(tables.DefaultTables, PeriodsPlots):
         observations = np.isfinite(self.data.values).sum()
         return float(np.log(observations) * self.parameter_count - 2 * self.log_likelihood)
 
-    @property
-    def fingerprint(self) -> str:
-        """What the likelihood is of, for `compare`."""
-        return self.data.fingerprint()
+    def _repr_html_(self) -> str:
+        return self._html("fit")
 
     def save(self, path: str | Path) -> None:
         """Write the fit, with its specification and its data, to a netCDF file."""
@@ -320,8 +313,8 @@ class PeriodsFit(tables.DefaultTables, PeriodsPlots):
         netcdf.write(record, path)
 
     @classmethod
-    def from_record(cls, model: "RandomPeriods", record: Record) -> Self:
+    def from_record(cls, model: Model, record: Record) -> Self:
         """Rebuild a fit from what `save` wrote."""
         searched = {name: Evidence(**saved) for name, saved in record.details["searched"].items()}
-        cultures = saving.restore_fits(model, record)
+        cultures = saving.restore_fits(record, model.periods, model.procedure.variances)
         return cls(model, record.data, record.details["notes"], cultures, searched)

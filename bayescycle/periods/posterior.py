@@ -11,30 +11,30 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
-from bayescycle.inference.circular import circular_mean, wrap_difference
+from bayescycle.inference.estimates import INTERVAL, summarise_draws, tails
 from bayescycle.inference.verdict import Verdict
-from bayescycle.inference.wald import check_level
 from bayescycle.parallel import chunks
-from bayescycle.periods import saving, tables, whitening
-from bayescycle.periods.checks import discrepancies
-from bayescycle.periods.plotting import PosteriorPlots
-from bayescycle.periods.problem import Problem
-from bayescycle.periods.trajectory import PARAMETERS, PERIOD, half_life, trajectories
+from bayescycle.periods import saving, tables
+from bayescycle.periods.bayes.pointwise import VALUES_PER_CHUNK
+from bayescycle.periods.bayes.predictive import discrepancies
+from bayescycle.periods.estimation import likelihood
+from bayescycle.periods.estimation.problem import Problem
+from bayescycle.periods.estimation.trajectory import PARAMETERS, PERIOD, half_life, trajectories
+from bayescycle.periods.result import Model, PeriodsResult
+from bayescycle.plots import draws as figures
+from bayescycle.plots.style import SomeAxes, with_unit
 from bayescycle.storage.record import Record, arguments
 
 if TYPE_CHECKING:
-    from bayescycle.periods.specification import RandomPeriods
+    from matplotlib.axes import Axes
 
-# Runs of draws with so many values stay in the processor's cache.
-VALUES_PER_CHUNK = 40_000
 # Enough for bands and checks, whose Monte Carlo error no one can see.
 _THINNED_DRAWS = 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PeriodsPosterior(tables.DefaultTables, PosteriorPlots):
+class PeriodsPosterior(PeriodsResult):
     """Draws from the posterior of the random-periods model.
 
     Attributes
@@ -51,9 +51,6 @@ class PeriodsPosterior(tables.DefaultTables, PosteriorPlots):
         Whether the draws can be trusted.
     """
 
-    model: "RandomPeriods"
-    data: TimeCourse
-    notes: tuple[str, ...]
     idata: xr.DataTree
     verdict: Verdict
     problems: tuple[Problem, ...]
@@ -95,7 +92,7 @@ class PeriodsPosterior(tables.DefaultTables, PosteriorPlots):
         Phases are summarised around the circle, so their limits may pass 0 or 2π. With pooled
         periods, the culture's `period` and `sigma` come first.
         """
-        table = pd.DataFrame(np.nan, self._index.index, tables.INTERVAL)
+        table = pd.DataFrame(np.nan, self._index.index, INTERVAL)
         for (name, culture), rows in self._index.groupby(["name", "culture"]):
             source = f"gene_{name}" if f"gene_{name}" in self.idata.posterior else name
             table.loc[rows.index] = _describe(self._draws(source, culture), level, name == "phase")
@@ -104,7 +101,7 @@ class PeriodsPosterior(tables.DefaultTables, PosteriorPlots):
         top = self.culture_at(level).query("parameter != 'half_life'")
         places = top["environment"] if len(self.problems) > 1 else [""] * len(top)
         labels = [tables.label(n, "", e) for n, e in zip(top["parameter"], places, strict=True)]
-        return pd.concat([top[tables.INTERVAL].set_axis(labels), table]).rename_axis("parameter")
+        return pd.concat([top[INTERVAL].set_axis(labels), table]).rename_axis("parameter")
 
     def _of_cultures(self) -> list[dict[str, np.ndarray]]:
         if self.model.periods == "per_gene":
@@ -125,7 +122,7 @@ class PeriodsPosterior(tables.DefaultTables, PosteriorPlots):
         for name, draws in zip(self.data.environment_names, self._of_cultures(), strict=True):
             rows += [(name, key, *_describe(values, level)[0]) for key, values in draws.items()]
             halving = half_life(draws["period"], draws["sigma"])
-            median, *limits = np.quantile(halving, [0.5, *_tails(level)], method="nearest")
+            median, *limits = np.quantile(halving, [0.5, *tails(level)], method="nearest")
             rows.append((name, "half_life", median, np.nan, *limits))
         return tables.culture_table(rows)
 
@@ -143,7 +140,7 @@ class PeriodsPosterior(tables.DefaultTables, PosteriorPlots):
                     (name, first, second, *_describe(change, level)[0], np.mean(change > 0))
                 )
         keys = ["parameter", "environment", "other_environment"]
-        return pd.DataFrame(rows, columns=[*keys, *tables.INTERVAL, "probability_greater"])
+        return pd.DataFrame(rows, columns=[*keys, *INTERVAL, "probability_greater"])
 
     def genes_at(self, level: float = 0.95) -> pd.DataFrame:
         """Return a row for each gene and environment: its parameters and their credible limits."""
@@ -164,7 +161,7 @@ class PeriodsPosterior(tables.DefaultTables, PosteriorPlots):
             curves, bands = curves[_thinned(len(curves))], []
             for some in np.array_split(rows, -(-len(rows) // 20)):
                 means = trajectories(grid, curves[:, some])
-                bands.append([means.mean(axis=0), *np.quantile(means, _tails(level), axis=0)])
+                bands.append([means.mean(axis=0), *np.quantile(means, tails(level), axis=0)])
             labels = tables.gene_labels(self.data)[rows]
             frames.append(tables.curve_table(labels, name, grid, *np.concatenate(bands, axis=1)))
         return pd.concat(frames, ignore_index=True)
@@ -172,25 +169,30 @@ class PeriodsPosterior(tables.DefaultTables, PosteriorPlots):
     def _simulate(
         self, culture: int, draws: Any, rng: np.random.Generator
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Yield runs of draws' curves, their means and new noise, in the panel's order."""
+        """Yield runs of draws' curves, their means and new noise, in the observations' order."""
         problem = self.problems[culture]
-        panel, curves = problem.panel, self._curves(culture)[draws][:, problem.panel.rows]
+        observations, curves = (
+            problem.observations,
+            self._curves(culture)[draws][:, problem.observations.rows],
+        )
         point = {}
-        for name in (name for name in whitening.NOISE_PARAMETERS if name in problem.priors):
+        for name in (name for name in likelihood.NOISE_PARAMETERS if name in problem.priors):
             values = self._draws(name, culture)[draws]
-            ordered = values[:, panel.rows] if values.ndim > 1 else values
+            ordered = values[:, observations.rows] if values.ndim > 1 else values
             point[name] = ordered.reshape(-1, *problem.shape(name))
-        for chunk in chunks(len(curves), VALUES_PER_CHUNK // panel.values.size):
+        for chunk in chunks(len(curves), VALUES_PER_CHUNK // observations.values.size):
             some = {name: values[chunk] for name, values in point.items()}
-            noise = whitening.simulate_noise(panel.links, some, rng)
-            yield curves[chunk], trajectories(panel.times, curves[chunk]), noise
+            noise = likelihood.simulate_noise(observations.lags, some, rng)
+            yield curves[chunk], trajectories(observations.times, curves[chunk]), noise
 
     def predictive(self, *, seed: int = 0) -> xr.DataTree:
         """Return a copy of `idata` with a `posterior_predictive` group, for ArviZ's checks."""
         rng, parts = np.random.default_rng(seed), []
         for culture, problem in enumerate(self.problems):
             runs = self._simulate(culture, slice(None), rng)
-            parts.append(np.concatenate([(m + e)[:, problem.panel.seen] for _, m, e in runs]))
+            parts.append(
+                np.concatenate([(m + e)[:, problem.observations.seen] for _, m, e in runs])
+            )
         like = self.idata.log_likelihood["expression"]
         tree = self.idata.copy()
         tree["posterior_predictive"] = like.copy(
@@ -208,23 +210,45 @@ class PeriodsPosterior(tables.DefaultTables, PosteriorPlots):
         """
         rng, rows = np.random.default_rng(seed), []
         for culture, name in enumerate(self.data.environment_names):
-            panel, seen, simulated = self.problems[culture].panel, [], []
+            observations, seen, simulated = self.problems[culture].observations, [], []
             draws = _thinned(len(self._draws("slope", culture)))
             for curves, means, noise in self._simulate(culture, draws, rng):
-                residuals = (panel.filled - means) * panel.seen
-                seen.append(discrepancies(panel, residuals, curves[..., PERIOD]))
-                simulated.append(discrepancies(panel, noise, curves[..., PERIOD]))
+                residuals = (observations.filled - means) * observations.seen
+                seen.append(discrepancies(observations, residuals, curves[..., PERIOD]))
+                simulated.append(discrepancies(observations, noise, curves[..., PERIOD]))
             for statistic in seen[0]:
                 real, new = (np.concatenate([r[statistic] for r in x]) for x in (seen, simulated))
-                limits, p_value = np.quantile(new, _tails(level)), np.mean(new >= real)
+                limits, p_value = np.quantile(new, tails(level)), np.mean(new >= real)
                 rows.append((name, statistic, real.mean(), new.mean(), *limits, p_value))
         columns = ["observed", "replicated", "lower", "upper", "p_value"]
         return pd.DataFrame(rows, columns=["environment", "statistic", *columns])
 
-    @property
-    def fingerprint(self) -> str:
-        """What the likelihood is of, for `compare`."""
-        return self.data.fingerprint()
+    def plot_draws(self, axes: SomeAxes = None) -> np.ndarray:
+        """Draw the histograms and the chains of the period and σ: two panels for each."""
+        found, names = self.idata.posterior, self.data.environment_names
+        labels = {"period": with_unit("Period", self.data.time_unit), "sigma": "σ"}
+        chains = {
+            text: {
+                name: found[key].isel(environment=i, missing_dims="ignore").to_numpy()
+                for i, name in enumerate(names)
+            }
+            for key, text in labels.items()
+            if key in found and self.model.periods != "per_gene"
+        }
+        if not chains:
+            raise InputError(
+                "This model samples no period or σ for the culture: use ArviZ on idata."
+            )
+        return figures.plot_draws(chains, axes)
+
+    def plot_predictive_check(
+        self, check: pd.DataFrame | None = None, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw the table of `predictive_check`, which is computed unless it is given."""
+        return figures.plot_check(self.predictive_check() if check is None else check, ax)
+
+    def _repr_html_(self) -> str:
+        return self._html("posterior", str(self.verdict))
 
     def save(self, path: str | Path) -> None:
         """Write the posterior, with its specification and its data, to a netCDF file."""
@@ -240,10 +264,10 @@ class PeriodsPosterior(tables.DefaultTables, PosteriorPlots):
         netcdf.write(record, path)
 
     @classmethod
-    def from_record(cls, model: "RandomPeriods", record: Record) -> Self:
+    def from_record(cls, model: Model, record: Record) -> Self:
         """Rebuild a posterior from what `save` wrote."""
         notes, verdict = record.details["notes"], Verdict(**record.details["verdict"])
-        problems = saving.restore_problems(model, record)
+        problems = saving.restore_problems(record, model.periods, model.procedure.variances)
         return cls(model, record.data, notes, record.idata, verdict, problems)
 
 
@@ -251,14 +275,7 @@ def _thinned(draws: int) -> slice:
     return slice(None, None, max(1, draws // _THINNED_DRAWS))
 
 
-def _tails(level: float) -> list[float]:
-    check_level(level)
-    return [(1 - level) / 2, (1 + level) / 2]
-
-
 def _describe(draws: np.ndarray, level: float, circular: bool = False) -> np.ndarray:
     """Return a row of `INTERVAL` for each column of draws."""
-    draws = draws.reshape(len(draws), -1)
-    centre = circular_mean(draws, axis=0) if circular else draws.mean(axis=0)
-    away = wrap_difference(draws - centre) if circular else draws - centre
-    return np.c_[centre, away.std(axis=0), (centre + np.quantile(away, _tails(level), axis=0)).T]
+    columns = summarise_draws(draws.reshape(len(draws), -1), level, circular=circular)
+    return np.column_stack(list(columns.values()))

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from bayescycle.inference.priors import Prior
-from bayescycle.periods.bounds import Bounds
-from bayescycle.periods.culture_fit import CultureFit
-from bayescycle.periods.mode import Mode
-from bayescycle.periods.panel import Panel
-from bayescycle.periods.problem import Problem
+from bayescycle.periods.estimation.bounds import Bounds
+from bayescycle.periods.estimation.culture_fit import CultureFit, LeastSquaresFit, ModeFit
+from bayescycle.periods.estimation.mode import Mode
+from bayescycle.periods.estimation.observations import Observations
+from bayescycle.periods.estimation.problem import Periods, Problem
+from bayescycle.periods.estimation.variances import Variances
 from bayescycle.storage.record import Record, Variable
 
 
@@ -19,18 +20,18 @@ def describe_problem(problem: Problem) -> dict[str, Any]:
     return {
         "period_range": problem.bounds.period,
         "largest_sigma": problem.bounds.sigma,
-        "priors": _reordered(problem.priors, np.argsort(problem.panel.rows)),
+        "priors": _reordered(problem.priors, np.argsort(problem.observations.rows)),
     }
 
 
-def restore_problems(model: Any, record: Record) -> tuple[Problem, ...]:
+def restore_problems(record: Record, periods: Periods, variances: Variances) -> tuple[Problem, ...]:
     """Undo `describe_problem` for every environment."""
     problems = []
     for name, saved in zip(record.data.environment_names, record.details["cultures"], strict=True):
-        panel = Panel.of(record.data, name)
+        observations = Observations.of(record.data, name)
         bounds = Bounds(saved["period_range"], saved["largest_sigma"])
-        priors = _reordered(saved["priors"], panel.rows)
-        problems.append(Problem(panel, bounds, priors, model.periods, model.published))
+        priors = _reordered(saved["priors"], observations.rows)
+        problems.append(Problem(observations, bounds, priors, periods, variances))
     return tuple(problems)
 
 
@@ -38,11 +39,11 @@ def describe_fits(fits: Sequence[CultureFit]) -> tuple[dict[str, Variable], list
     """Return the estimates of all environments, and the details of each."""
     estimates, cultures = {}, []
     for index, fit in enumerate(fits):
-        in_input_order, group = fit.problem.panel.in_input_order, f"environment_{index}"
+        in_input_order, group = fit.problem.observations.in_input_order, f"environment_{index}"
         curves = in_input_order(fit.curves)
         estimates[f"{group}/curves"] = Variable(("gene", "curve_parameter"), curves)
         cultures.append(describe_problem(fit.problem))
-        if fit.mode is None:
+        if not isinstance(fit, ModeFit):
             continue
         cultures[-1] |= {"pivot": fit.mode.pivot, "converged": fit.mode.converged}
         for name, value in fit.mode.point.items():
@@ -52,15 +53,17 @@ def describe_fits(fits: Sequence[CultureFit]) -> tuple[dict[str, Variable], list
     return estimates, cultures
 
 
-def restore_fits(model: Any, record: Record) -> tuple[CultureFit, ...]:
+def restore_fits(record: Record, periods: Periods, variances: Variances) -> tuple[CultureFit, ...]:
     """Undo `describe_fits`."""
-    fits = []
-    for index, problem in enumerate(restore_problems(model, record)):
-        rows, saved, mode = problem.panel.rows, record.details["cultures"][index], None
+    fits: list[CultureFit] = []
+    for index, problem in enumerate(restore_problems(record, periods, variances)):
+        rows, saved = problem.observations.rows, record.details["cultures"][index]
+        curves = record.group(f"environment_{index}")["curves"][rows]
         if values := record.group(f"environment_{index}/mode"):
             point = {name: value[rows] if value.ndim else value for name, value in values.items()}
-            mode = Mode(point, saved["pivot"], saved["converged"])
-        fits.append(CultureFit(problem, record.group(f"environment_{index}")["curves"][rows], mode))
+            fits.append(ModeFit(problem, curves, Mode(point, saved["pivot"], saved["converged"])))
+        else:
+            fits.append(LeastSquaresFit(problem, curves))
     return tuple(fits)
 
 

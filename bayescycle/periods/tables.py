@@ -1,6 +1,5 @@
 """The names of parameters, and the tables that fits and posteriors have in common."""
 
-import difflib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,10 +8,9 @@ import pandas as pd
 
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
-from bayescycle.periods.problem import Problem
-from bayescycle.periods.trajectory import PARAMETERS
-
-INTERVAL = ["estimate", "se", "lower", "upper"]
+from bayescycle.inference.estimates import INTERVAL
+from bayescycle.periods.estimation.problem import Problem
+from bayescycle.periods.estimation.trajectory import PARAMETERS
 
 
 def gene_labels(data: TimeCourse) -> np.ndarray:
@@ -25,12 +23,13 @@ def gene_labels(data: TimeCourse) -> np.ndarray:
 def parameter_index(data: TimeCourse, problems: Sequence[Problem]) -> pd.DataFrame:
     """Return a row for each parameter of the curves, indexed by its name.
 
-    `culture`, `block` and `slot` place it among the environments' arrays of curves.
+    Its value is `curves[block, slot]` in the fit of environment number `culture`: `block` is the
+    gene's row there, and `slot` the position in `PARAMETERS`.
     """
     genes, frames = gene_labels(data), []
     for culture, problem in enumerate(problems):
         own, shared = problem.slots
-        places = np.argsort(problem.panel.rows)
+        places = np.argsort(problem.observations.rows)
         frame = {
             "environment": data.environment_names[culture],
             "gene": np.r_[np.full(len(shared), ""), np.tile(genes, len(own))],
@@ -51,23 +50,6 @@ def label(name: str, gene: str = "", environment: str = "") -> str:
     """Return a parameter's name, such as `period`, `period[tumour]` or `phase[PCNA, tumour]`."""
     inside = ", ".join(part for part in (gene, environment) if part)
     return f"{name}[{inside}]" if inside else name
-
-
-def unknown_parameter(name: Any, index: pd.DataFrame) -> InputError:
-    """Return the error for a name that is not in the index, with the nearest that are."""
-    near = difflib.get_close_matches(str(name), index.index[:20_000], 3, 0.3) or index.index[:3]
-    return InputError(
-        f"The fit has no parameter {name!r}. Use the names in summary(), such as {', '.join(near)}."
-    )
-
-
-def named_rows(index: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
-    """Return the rows of the index for some names."""
-    wanted = [names] if isinstance(names, str) else list(names)
-    for name in wanted:
-        if name not in index.index:
-            raise unknown_parameter(name, index)
-    return index.loc[wanted]
 
 
 def culture_table(rows: Iterable[tuple[Any, ...]]) -> pd.DataFrame:
@@ -100,7 +82,7 @@ def curve_table(
 def curve_times(problem: Problem, times: Iterable[float] | None) -> np.ndarray:
     """Return the times asked for, or enough across the experiment to draw a smooth wave."""
     if times is None:
-        sampled = np.unique(problem.panel.times)
+        sampled = np.unique(problem.observations.times)
         return np.linspace(sampled[0], sampled[-1], max(101, 3 * len(sampled)))
     chosen = np.array(list(times), float)
     if not len(chosen) or not np.isfinite(chosen).all():
@@ -114,22 +96,3 @@ def chosen_rows(data: TimeCourse, genes: Iterable[str] | None) -> np.ndarray:
         return np.arange(len(data.genes))
     names = data.select([genes] if isinstance(genes, str) else genes).genes
     return np.concatenate([np.flatnonzero(data.genes == name) for name in dict.fromkeys(names)])
-
-
-class DefaultTables:
-    """The tables of a fit or a posterior at the default options, as attributes."""
-
-    @property
-    def culture(self: Any) -> pd.DataFrame:
-        """Each environment's period, σ and half-life, with 95% limits: see `culture_at`."""
-        return self.culture_at()
-
-    @property
-    def genes(self: Any) -> pd.DataFrame:
-        """Each gene's parameters, with 95% limits: see `genes_at`."""
-        return self.genes_at()
-
-    @property
-    def curves(self: Any) -> pd.DataFrame:
-        """Every gene's curve on a fine grid, with 95% bands: see `curves_at`."""
-        return self.curves_at()

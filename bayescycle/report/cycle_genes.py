@@ -7,8 +7,8 @@ import pandas as pd
 
 from bayescycle.curves.quadrature import wave
 from bayescycle.periods.analysis import CycleAnalysis
-from bayescycle.periods.plotting import drawing_times
-from bayescycle.periods.trajectory import PARAMETERS
+from bayescycle.periods.estimation.trajectory import PARAMETERS
+from bayescycle.periods.plotting import plotting_times
 from bayescycle.plots.style import value_unit, with_unit
 from bayescycle.report import common
 from bayescycle.report.explorer import Curves, Explorer
@@ -50,7 +50,7 @@ def _explorer(analysis: CycleAnalysis) -> Explorer:
     parameters = np.stack([numbers(name) for name in PARAMETERS], axis=-1)
 
     def curves(environment: str, rows: np.ndarray) -> Curves:
-        own, times = parameters[names.index(environment), rows], drawing_times(data, environment)
+        own, times = parameters[names.index(environment), rows], plotting_times(data, environment)
         period, sigma, amplitude, phase, intercept, slope = own.T
         known = np.isfinite(own).all(axis=1)
         basis_of, cultures = pd.factorize(np.where(known, period + 1j * sigma, np.nan))

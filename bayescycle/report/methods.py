@@ -52,12 +52,7 @@ def cycle_methods(analysis: "CycleAnalysis", posterior: Any, run: Run) -> list[s
         *["serially correlated"] * model.serial,
         *["partly shared between genes"] * model.shared_noise,
     ]
-    fitting = (
-        "by least squares, with 95% intervals from the published sandwich covariance"
-        if model.published
-        else f"at the posterior mode, with noise that is {_series(noise)}, and with 95% "
-        "intervals from a sandwich covariance"
-    )
+    fitting = model.procedure.estimator.format(noise=_series(noise))
     rate = f"{screen.false_discovery_rate:.3g}"
     cutoff = screen.templates and screen.templates.cutoff
     if not any(analysis.cycles.values()):
@@ -106,7 +101,7 @@ def cycle_methods(analysis: "CycleAnalysis", posterior: Any, run: Run) -> list[s
     # List only the priors that were used, since a design may not support every noise term.
     # The cultures hold the prior named "wave" under the names of its coefficients.
     used = {"wave"}.union(*(culture.problem.priors for culture in fit.cultures))
-    uses_priors = posterior is not None or not model.published
+    uses_priors = posterior is not None or model.procedure.fits_with_priors
     sentences += [
         _priors(model, used.__contains__) if uses_priors else "No priors were used.",
         *_closing(posterior, run),

@@ -11,8 +11,8 @@ import pandas as pd
 
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
-from bayescycle.periods.screening.screen import Screen
-from bayescycle.periods.specification import MAX_MARKERS, RandomPeriods
+from bayescycle.periods.model import RandomPeriods
+from bayescycle.periods.rules import MAX_MARKERS
 from bayescycle.plots.display import notebook_html
 from bayescycle.plots.studies import plot_advice
 from bayescycle.plots.style import SomeAxes
@@ -225,6 +225,9 @@ def _score(made: _Simulated, method: Method, level: float, seed: int) -> Iterato
         *rows_of_tests(fit, made.markers, method, seed),
     ]
     yield from (row for row in rows if row["environment"] == CONTROL)
-    screen, rest = Screen(fit, made.genome, seed=seed), slice(len(made.markers.data.genes), None)
-    cycles = screen.cultures[CONTROL].cycles or method.model.published
+    screen, rest = (
+        fit.prepare_screen(made.genome, seed=seed),
+        slice(len(made.markers.data.genes), None),
+    )
+    cycles = screen.cultures[CONTROL].cycles or method.model.procedure.assumes_cycle
     yield from screen_rows(screen.genes.iloc[rest], made.truth.iloc[rest], cycles, method)

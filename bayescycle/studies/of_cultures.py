@@ -12,7 +12,7 @@ import pandas as pd
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
 from bayescycle.inference.circular import TURN
-from bayescycle.periods.specification import RandomPeriods
+from bayescycle.periods.model import RandomPeriods
 from bayescycle.studies.cultures import (
     HELA_PERIOD,
     HELA_SIGMA,

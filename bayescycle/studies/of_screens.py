@@ -10,7 +10,7 @@ import pandas as pd
 from bayescycle.errors import InputError
 from bayescycle.inference.circular import peak_time
 from bayescycle.periods.analysis import find_cycling
-from bayescycle.periods.specification import RandomPeriods
+from bayescycle.periods.model import RandomPeriods
 from bayescycle.studies.cultures import HELA_TIMES, random_genes, simulate_culture
 from bayescycle.studies.engine import Grid
 from bayescycle.studies.methods import Method, Methods, estimate_rows, named_methods, run_experiment

@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from bayescycle.errors import InputError
-from bayescycle.periods.bounds import MAX_SIGMA
+from bayescycle.periods.rules import MAX_SIGMA
 
 _RULES: list[tuple[str, str, Callable[[Any], bool]]] = [
     ("period amplitude noise duration spacing", "a positive number", lambda x: 0 < x < inf),

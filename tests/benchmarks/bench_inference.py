@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 import bayescycle as bc
-from bayescycle.periods.bounds import Bounds
-from bayescycle.periods.trajectory import PARAMETERS
+from bayescycle.periods.estimation.bounds import Bounds
+from bayescycle.periods.estimation.trajectory import PARAMETERS
 from bayescycle.studies.cultures import random_genes, simulate_culture
 from tests.benchmarks.harness import Row, python_process, timed
 from tests.periods.many_starts import least_sse
@@ -69,7 +69,7 @@ def bench_other_posteriors():
 
 def compile_ours(genes, times):
     """Time a run too short to sample anything, in a fresh process."""
-    import bayescycle.periods.drawing  # noqa: F401
+    import bayescycle.periods.bayes.draws  # noqa: F401
 
     data = simulate_culture(random_genes(genes, cycling=1), times=range(times)).data
     bc.RandomPeriods().fit(data)

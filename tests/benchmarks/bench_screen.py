@@ -13,8 +13,8 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 import bayescycle as bc
-from bayescycle.periods.bounds import Bounds
-from bayescycle.periods.least_squares import fit_each
+from bayescycle.periods.estimation.bounds import Bounds
+from bayescycle.periods.estimation.least_squares import fit_each
 from bayescycle.studies.cultures import random_genes, simulate_culture
 from tests.benchmarks.harness import Row, python_process, timed
 from tests.periods.many_starts import least_sse
@@ -24,8 +24,8 @@ SAMPLE = int(os.environ.get("BAYESCYCLE_BASELINE_GENES", "40"))
 
 OWN_FITS = """
 import sys, numpy as np
-from bayescycle.periods.bounds import Bounds
-from bayescycle.periods.least_squares import fit_each
+from bayescycle.periods.estimation.bounds import Bounds
+from bayescycle.periods.estimation.least_squares import fit_each
 times = np.arange(47.0)
 fit_each(times, np.load(sys.argv[1]), Bounds.for_times(times))
 """

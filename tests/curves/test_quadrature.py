@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.integrate import quad
 
-from bayescycle.curves.quadrature import wave, wave_and_slopes
+from bayescycle.curves.quadrature import wave, wave_and_derivatives
 
 
 def oscillatory_integral(angle, sigma):
@@ -39,7 +39,7 @@ def test_without_spread_the_wave_is_a_circle():
 @pytest.mark.parametrize("sigma", [0.0, 0.07, 0.6])
 def test_slopes_match_finite_differences(sigma):
     times, period, step = np.linspace(-5, 46, 30), 14.0, 1e-8
-    value, by_log_period, by_variance = wave_and_slopes(times, period, sigma)
+    value, by_log_period, by_variance = wave_and_derivatives(times, period, sigma)
     longer = wave(times, period * np.exp(step), sigma)
     wider = wave(times, period, np.sqrt(sigma**2 + step))
     np.testing.assert_allclose(by_log_period, (longer - value) / step, atol=1e-4)

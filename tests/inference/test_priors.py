@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from bayescycle import InputError, Prior
-from bayescycle.inference.sampling import uncompiled_mode
+from bayescycle.inference.sampling.sampler import uncompiled_mode
 
 CASES = [
     (Prior("Normal", mu=1, sigma=2), stats.norm(1, 2)),
@@ -27,7 +27,7 @@ def test_numpy_and_pymc_agree_with_scipy(prior, reference):
         in_pymc = pm.logp(prior.variable("x"), x).eval(mode=uncompiled_mode())
     np.testing.assert_allclose(prior.log_density(x), reference.logpdf(x))
     np.testing.assert_allclose(in_pymc, reference.logpdf(x))
-    np.testing.assert_allclose(prior.log_density_slope(x), slope, atol=1e-6)
+    np.testing.assert_allclose(prior.log_density_derivative(x), slope, atol=1e-6)
     assert prior.support == reference.support()
 
 

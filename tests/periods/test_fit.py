@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from bayescycle.periods.many_waves import interpolated_waves
 from scipy import optimize, stats
 
 import bayescycle as bc
 from bayescycle.curves.quadrature import wave
-from bayescycle.periods.many_waves import waves_and_slopes
-from bayescycle.periods.trajectory import PARAMETERS
+from bayescycle.periods.estimation.trajectory import PARAMETERS
 from bayescycle.studies.cultures import hela_markers, random_genes, simulate_culture
 
 CULTURE = simulate_culture(correlation=0.4, shared=0.25, missing=0.05, seed=3)
@@ -73,8 +73,8 @@ def test_tabulated_waves_agree_with_the_quadrature():
     rng = np.random.default_rng(0)
     period, sigma = rng.uniform(5, 40, (200, 1)), rng.uniform(0, 1, (200, 1)) ** 3
     times = np.linspace(-3, 46, 30)
-    many = waves_and_slopes(times, period, sigma)
-    for ours, direct in zip(many, waves_and_slopes(times, period[:20], sigma[:20]), strict=True):
+    many = interpolated_waves(times, period, sigma)
+    for ours, direct in zip(many, interpolated_waves(times, period[:20], sigma[:20]), strict=True):
         np.testing.assert_allclose(ours[:20], direct, atol=1e-4 * np.abs(direct).max())
 
 

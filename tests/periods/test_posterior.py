@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import bayescycle as bc
-from bayescycle.inference import sampling
+from bayescycle.inference.sampling import sampler as sampling
 from bayescycle.inference.verdict import ConvergenceWarning
 from bayescycle.studies.cultures import hela_markers, simulate_culture
 

@@ -11,8 +11,8 @@ from scipy.special import logsumexp
 
 import bayescycle as bc
 from bayescycle.inference.verdict import ConvergenceWarning
-from bayescycle.periods.trajectory import trajectories
-from bayescycle.periods.whitening import NOISE_PARAMETERS, log_likelihood
+from bayescycle.periods.estimation.likelihood import NOISE_PARAMETERS, log_likelihood
+from bayescycle.periods.estimation.trajectory import trajectories
 from bayescycle.studies import Method, culture_study
 from bayescycle.studies.cultures import (
     hela_markers,
@@ -120,7 +120,9 @@ def test_loo_agrees_with_refits(noise):
         )
         gapped = replace(data, values=np.where(cell, np.nan, data.values))
         rest = one_chain(model, gapped, np.random.default_rng(index), draws=600)
-        refits.append(predictive_density(rest, problem.panel, cell[problem.panel.rows]))
+        refits.append(
+            predictive_density(rest, problem.observations, cell[problem.observations.rows])
+        )
     print("\n", noise, np.c_[scores[chosen], refits].round(3).T)
     np.testing.assert_allclose(scores[chosen], refits, atol=0.1, rtol=0.1)
 
@@ -131,7 +133,7 @@ def predictive_density(posterior, panel, cell):
     point = {n: posterior._draws(n, 0) for n in NOISE_PARAMETERS if n in posterior.idata.posterior}
     point = {name: x[:, panel.rows] if x.ndim > 1 else x for name, x in point.items()}
     shifts = np.arange(-80, 81) * 0.04
-    joint = [log_likelihood(np, panel.links, residuals + shift * cell, point) for shift in shifts]
+    joint = [log_likelihood(np, panel.lags, residuals + shift * cell, point) for shift in shifts]
     return logsumexp(joint[80] - logsumexp(joint, axis=0, b=0.04), b=1 / len(residuals))
 
 

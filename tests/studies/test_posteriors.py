@@ -7,7 +7,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import bayescycle as bc
-from bayescycle.inference import sampling
+from bayescycle.inference.sampling import sampler as sampling
 from bayescycle.studies import (
     Method,
     cluster_study,

@@ -7,7 +7,7 @@ import numpy as np
 from pytensor.gradient import DisconnectedType
 from pytensor.graph import Apply
 
-from bayescycle.inference.kernel_op import Arrays, KernelOp
+from bayescycle.inference.sampling.kernel_op import Arrays, KernelOp
 from bayescycle.linear.gaps import invert_blocks, solve_gaps, sum_products, sum_shifts
 
 

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.inference.circular import TURN, peak_time, wrap_phase
 from bayescycle.inference.fdr import bayesian_q_values
+from bayescycle.inference.wald import critical_value
 from bayescycle.periods.screening.amplitudes import Amplitudes, estimate_amplitudes
 from bayescycle.periods.screening.culture import Culture
 from bayescycle.periods.screening.usable import usable
@@ -65,23 +65,25 @@ class Calls:
         return self.axes @ self.waves.covariance @ self.axes.mT
 
     @cached_property
-    def culture_slopes(self) -> np.ndarray:
+    def culture_derivatives(self) -> np.ndarray:
         """How the estimates move along `axes` with the culture's T and σ²."""
-        return self.axes @ self.culture.coefficient_slopes(self.part.times, self.waves.coefficients)
+        return self.axes @ self.culture.coefficient_derivatives(
+            self.part.times, self.waves.coefficients
+        )
 
-    def culture_variance(self, slopes: np.ndarray) -> np.ndarray:
-        """The variance that the culture's uncertainty gives to something with these slopes."""
-        return np.vecdot(slopes @ self.culture.covariance, slopes)
+    def culture_variance(self, derivatives: np.ndarray) -> np.ndarray:
+        """The variance that the culture's uncertainty gives to something with these derivatives."""
+        return np.vecdot(derivatives @ self.culture.covariance, derivatives)
 
     def table(self, level: float) -> pd.DataFrame:
         """Return the columns of genes.csv, indexed by the genes' rows."""
         period, amplitude = self.culture.period, self.amplitude
         peak = peak_time(self.phase, period)
-        slopes = self.culture_slopes.copy()
+        derivatives = self.culture_derivatives.copy()
         # A longer period also stretches the time to the peak.
-        slopes[:, 1, 0] -= amplitude * TURN * peak / period**2
-        errors = np.sqrt(self.own_covariance.diagonal(0, 1, 2) + self.culture_variance(slopes))
-        radial, tangential = critical_values(level, self.waves.freedom) * errors.T
+        derivatives[:, 1, 0] -= amplitude * TURN * peak / period**2
+        errors = np.sqrt(self.own_covariance.diagonal(0, 1, 2) + self.culture_variance(derivatives))
+        radial, tangential = critical_value(level, self.waves.freedom) * errors.T
         half = period * angle_reach(tangential, amplitude) / TURN
         columns = {
             "cycling": self.cycling,
@@ -99,12 +101,6 @@ class Calls:
             "sigma": self.culture.sigma,
         }
         return pd.DataFrame(columns, self.rows)
-
-
-def critical_values(level: float, freedom: np.ndarray) -> np.ndarray:
-    """Student-t quantiles for two-sided intervals; genes have few distinct degrees of freedom."""
-    distinct, place = np.unique(freedom, return_inverse=True)
-    return stdtrit(distinct, (1 + level) / 2)[place]
 
 
 def angle_reach(reach: np.ndarray, amplitude: np.ndarray) -> np.ndarray:

@@ -6,8 +6,8 @@ from scipy.special import fdtrc
 
 from bayescycle.inference.circular import TURN, circular_mean, wrap_difference
 from bayescycle.inference.fdr import benjamini_hochberg
-from bayescycle.inference.wald import wald_statistic
-from bayescycle.periods.screening.calls import Calls, angle_reach, critical_values
+from bayescycle.inference.wald import critical_value, wald_statistic
+from bayescycle.periods.screening.calls import Calls, angle_reach
 
 # The null hypothesis allows this difference, as a share of the wave, so that precise data do not
 # make every gene change. It is a fortieth of a cycle, or a factor of 1.16 in amplitude.
@@ -29,7 +29,7 @@ def compare_calls(first: Calls, second: Calls, level: float) -> pd.DataFrame:
     # Variances along the amplitude and along the phase, for each gene and culture.
     own = np.stack([first.own_covariance[a], second.own_covariance[b]], axis=1)
     shared = np.stack(
-        [c.culture_variance(c.culture_slopes)[r] for c, r in [(first, a), (second, b)]], axis=1
+        [c.culture_variance(c.culture_derivatives)[r] for c, r in [(first, a), (second, b)]], axis=1
     )
     delay = wrap_difference(first.phase[a] - second.phase[b])
     both = called.all(axis=1)
@@ -52,7 +52,7 @@ def compare_calls(first: Calls, second: Calls, level: float) -> pd.DataFrame:
     p_value = fdtrc(2, freedom, statistic / 2)
     q_value = benjamini_hochberg(p_value)
 
-    reach = critical_values(level, freedom)
+    reach = critical_value(level, freedom)
 
     def shift_reach(variances: np.ndarray) -> np.ndarray:
         spread = np.sqrt((variances / sizes**2).sum(axis=1))

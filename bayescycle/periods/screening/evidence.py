@@ -6,7 +6,7 @@ import numpy as np
 
 from bayescycle.curves.quadrature import wave
 from bayescycle.parallel import map_chunks
-from bayescycle.periods.bounds import Bounds
+from bayescycle.periods.estimation.bounds import Bounds
 from bayescycle.periods.screening.noise_prior import learn_noise_prior, training_rows
 from bayescycle.periods.screening.regression import (
     Regressor,
@@ -58,8 +58,8 @@ def weigh_evidence(
     The threshold is 20 to 1 for each distinct wave that was on offer. It grows with the genes,
     because the slightest fault in the model of noise adds up over them.
 
-    A single cycle is a hump like any smooth response, so it is tested only where a user vouches for
-    its period, or for the genes as `markers`. A wave that is vouched for must not teach the model
+    A single cycle is a hump like any smooth response, so it is tested only where a user has given
+    its period, or for the genes as `markers`. Such a wave must not teach the model
     that such humps are noise.
     """
     period, sigma = culture
@@ -67,9 +67,9 @@ def weigh_evidence(
     if sigma > _TRANSIENT_SIGMA or not lasts(times, tested, 5):
         return NO_EVIDENCE
     frequencies = bounds.frequencies(times)
-    vouched = markers or frequencies < 1 or not repeats(times, np.array(period))
+    given = markers or frequencies < 1 or not repeats(times, np.array(period))
     cleaned = _without_shared_noise(times, values, tested)
-    factors = log_bayes_factors(times, replicates, cleaned, tested[None], vouched)
+    factors = log_bayes_factors(times, replicates, cleaned, tested[None], given)
     shares = np.geomspace(1 / len(values), 1, 12)
     with np.errstate(divide="ignore"):
         mixed = np.logaddexp(np.log(shares) + factors, np.log1p(-shares))

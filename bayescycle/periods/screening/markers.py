@@ -7,7 +7,7 @@ import numpy as np
 
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
-from bayescycle.periods.bounds import Bounds
+from bayescycle.periods.estimation.bounds import Bounds
 from bayescycle.periods.screening.evidence import Evidence
 from bayescycle.periods.screening.search import search_culture
 from bayescycle.periods.screening.usable import split_environments, usable

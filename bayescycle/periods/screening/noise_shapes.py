@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from bayescycle.noise.autoregression import correlation
+
 _CORRELATIONS = (-0.5, 0.0, 0.3, 0.55, 0.8, 0.95)
 _TRANSIENT_SIZES = (0.0, 3.0, 15.0)
 _RESPONSE_SIZE = 3.5
@@ -22,7 +24,10 @@ def noise_shapes(times: np.ndarray, replicates: np.ndarray) -> Iterator[np.ndarr
     lags = np.abs(times[:, None] - times) / spacing
     # A negative correlation stands for artefacts that alternate from one sample to the next.
     alternation = (-1.0) ** (position[:, None] + position)
-    serial = [abs(rho) ** lags * (alternation if rho < 0 else 1) for rho in _CORRELATIONS]
+    serial = [
+        correlation(np, max(abs(rho), 1e-300), lags) * (alternation if rho < 0 else 1)
+        for rho in _CORRELATIONS
+    ]
     # A little independent noise keeps samples at nearly the same time from being tied together.
     serial = [0.95 * matrix + 0.05 * (lags == 0) for matrix in serial]
     if len(distinct) < len(times):

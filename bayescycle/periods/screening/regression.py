@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayescycle.compiling import compiled
 from bayescycle.periods.screening.noise_shapes import noise_shapes
-from bayescycle.periods.wave_table import compiled
 
 
 class Regressions(NamedTuple):

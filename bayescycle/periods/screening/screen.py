@@ -1,10 +1,9 @@
 """Screening a table against a fit's cultures: the tables of genes, own fits and changes."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,10 @@ import pandas as pd
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
 from bayescycle.inference.wald import check_level
+from bayescycle.periods import rules
+from bayescycle.periods.estimation.bounds import Bounds
+from bayescycle.periods.estimation.culture_fit import CultureFit
+from bayescycle.periods.estimation.trajectory import PARAMETERS, trajectories
 from bayescycle.periods.screening.calls import Calls
 from bayescycle.periods.screening.changes import compare_calls
 from bayescycle.periods.screening.culture import Culture
@@ -19,10 +22,6 @@ from bayescycle.periods.screening.evidence import Evidence, weigh_evidence
 from bayescycle.periods.screening.own_fits import own_fits
 from bayescycle.periods.screening.templates import Templates
 from bayescycle.periods.screening.usable import split_environments, usable
-from bayescycle.periods.trajectory import PARAMETERS, trajectories
-
-if TYPE_CHECKING:
-    from bayescycle.periods.fit import PeriodsFit
 
 _LEADING = ["gene", "environment", "status", "cycling", "rank", "probability", "q_value"]
 _LEADING += ["amplitude", "phase", "peak_time"]
@@ -31,9 +30,12 @@ _PAIR = ["gene", "environment", "other_environment", "change", "p_value", "q_val
 
 @dataclass(frozen=True, eq=False)
 class Screen:
-    """Every gene of `data`, scored against the cultures of `fit`. See `PeriodsFit.screen`."""
+    """Every gene of `data`, scored against the `fits` of `markers`. See `PeriodsFit.screen`."""
 
-    fit: "PeriodsFit"
+    markers: TimeCourse
+    fits: tuple[CultureFit, ...]
+    searched: dict[str, Evidence]
+    bounds: Callable[[np.ndarray], Bounds]
     data: TimeCourse
     fdr: float | None = None
     level: float = 0.95
@@ -42,18 +44,16 @@ class Screen:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.fit.model.periods != "shared":
-            raise InputError("The screen needs one period for the culture: fit shared periods.")
         if self.fdr is not None and not 0 < self.fdr < 1:
             raise InputError(f"fdr must lie between 0 and 1, such as 0.05; got {self.fdr}.")
         if self.smallest_amplitude is not None and not 0 <= self.smallest_amplitude < np.inf:
             raise InputError(
                 f"smallest_amplitude must be 0 or more; got {self.smallest_amplitude}."
             )
-        if self.smallest_amplitude is not None and self._templates:
+        if self.smallest_amplitude is not None and self.templates:
             raise InputError("Templates score by correlation, so they take no smallest amplitude.")
         check_level(self.level)
-        fitted = self.fit.data
+        fitted = self.markers
         if unknown := set(self.data.environment_names) - set(fitted.environment_names):
             raise InputError(
                 f"The fit has no culture for {', '.join(sorted(unknown))}; it has "
@@ -66,17 +66,13 @@ class Screen:
             )
 
     @property
-    def _templates(self) -> Templates | None:
-        return self.templates or (Templates() if self.fit.model.published else None)
-
-    @property
     def false_discovery_rate(self) -> float:
         """The rate that the calls aim at. The paper's is 1%."""
-        return self.fdr or (0.01 if self._templates else 0.05)
+        return self.fdr or (rules.PAPER_FDR if self.templates else rules.FDR)
 
     @cached_property
     def _parts(self) -> dict[str, TimeCourse]:
-        parts = split_environments(self.data, self.fit.model.bounds)
+        parts = split_environments(self.data, self.bounds)
         for name, part in parts.items():
             if not usable(part).any():
                 raise InputError(f"No gene of {name!r} varies and has six values at five times.")
@@ -85,7 +81,7 @@ class Screen:
     @cached_property
     def cultures(self) -> dict[str, Culture]:
         """Each environment's culture, and whether it cycles."""
-        fits = dict(zip(self.fit.data.environment_names, self.fit.cultures, strict=True))
+        fits = dict(zip(self.markers.environment_names, self.fits, strict=True))
         cultures = {}
         for name in self._parts:
             fit = fits[name]
@@ -99,10 +95,10 @@ class Screen:
 
     def _evidence(self, name: str, culture: Culture) -> Iterator[Evidence]:
         """A search has the last word. Otherwise the markers or the table can show a cycle."""
-        if name in self.fit.searched:
-            yield self.fit.searched[name]
+        if name in self.searched:
+            yield self.searched[name]
             return
-        for part, markers in [(self.fit.data.environment(name), True), (self._parts[name], False)]:
+        for part, markers in [(self.markers.environment(name), True), (self._parts[name], False)]:
             values = part.values[usable(part)]
             chosen = culture.period, culture.sigma
             yield weigh_evidence(
@@ -124,8 +120,8 @@ class Screen:
 
     def _genes_in(self, name: str) -> pd.DataFrame:
         part, culture = self._parts[name], self.cultures[name]
-        if self._templates:
-            table = self._templates.table(part, culture, self.false_discovery_rate, self.seed)
+        if self.templates:
+            table = self.templates.table(part, culture, self.false_discovery_rate, self.seed)
             merit = table["score"]
         else:
             table = self._calls[name].table(self.level)
@@ -157,9 +153,9 @@ class Screen:
     def _own_fits_in(self, name: str) -> pd.DataFrame:
         part, bounds = self._parts[name], self.cultures[name].bounds
         called = self.genes["cycling"][self.genes["environment"] == name].to_numpy()
-        marker = pd.Index(part.genes).isin(self.fit.data.genes)
+        marker = pd.Index(part.genes).isin(self.markers.genes)
         rows = (called | marker) & usable(part, 6)
-        checked = called[rows] if self._templates else None
+        checked = called[rows] if self.templates else None
         table = own_fits(part.times, part.values[rows], bounds, checked)
         table.insert(0, "gene", part.genes[rows])
         table.insert(1, "environment", name)

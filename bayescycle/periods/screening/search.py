@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayescycle.curves.quadrature import wave
-from bayescycle.periods.bounds import Bounds
-from bayescycle.periods.least_squares import fit_shared
+from bayescycle.periods.estimation.bounds import Bounds
+from bayescycle.periods.estimation.grid import log_frequencies
+from bayescycle.periods.estimation.least_squares import fit_shared
 from bayescycle.periods.screening.evidence import (
     NO_EVIDENCE,
     WEIGHED_GENES,
@@ -17,7 +18,6 @@ from bayescycle.periods.screening.evidence import (
     weigh_evidence,
 )
 from bayescycle.periods.screening.noise_prior import training_rows
-from bayescycle.periods.wave_grid import log_frequencies
 
 # Beyond σ = 0.2 a wave is gone by its third peak, and looks like any other transient.
 _SIGMAS = (0.0, 0.06, 0.12, 0.2)
@@ -43,12 +43,12 @@ def search_culture(
     values: np.ndarray,
     bounds: Bounds,
 ) -> Search:
-    """Search a genome. A wave must be seen to repeat, unless the bounds vouch for it."""
+    """Search a genome. A wave must be seen to repeat, unless the user gave its period."""
     low, high = bounds.period
     chosen = bounds.period != Bounds.for_times(times).period
-    vouched = chosen and (bounds.frequencies(times) < 1 or not repeats(times, np.array(low)))
+    given = chosen and (bounds.frequencies(times) < 1 or not repeats(times, np.array(low)))
     # A look past the longest period shows whether the evidence peaks before it.
-    searched = (low, high if vouched else 1.2 * high)
+    searched = (low, high if given else 1.2 * high)
     sample = values[training_rows(values, WEIGHED_GENES)]
     rows = [log_frequencies(searched, np.ptp(times), sigma) for sigma in _SIGMAS]
     periods = 2 * np.pi / np.exp(np.concatenate(rows))
@@ -58,7 +58,7 @@ def search_culture(
     votes = np.logaddexp(0, np.sort(factors, axis=0)[-_VOTERS:]).sum(axis=0)
 
     plausible = lasts(times, waves, _LEAST_TIMES)
-    if not vouched:
+    if not given:
         plausible &= periods < 1.08 * high
         plausible &= repeats(times, periods) & _beats_longer_period(votes, sigmas)
     best = np.argmax(np.where(plausible, votes, votes - votes.max() - 1))

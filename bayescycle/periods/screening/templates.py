@@ -11,12 +11,14 @@ from bayescycle.curves.quadrature import wave
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
 from bayescycle.inference.circular import TURN, peak_time
+from bayescycle.inference.resampling import resample
 from bayescycle.parallel import map_chunks
+from bayescycle.periods.estimation.trajectory import PARAMETERS
+from bayescycle.periods.rules import MAX_SIGMA
 from bayescycle.periods.screening.culture import Culture
 from bayescycle.periods.screening.own_fits import own_fits
 from bayescycle.periods.screening.regression import centre
 from bayescycle.periods.screening.usable import usable
-from bayescycle.periods.trajectory import PARAMETERS
 
 _NULL_SCORES = 100_000
 _MIN_PERMUTATIONS = 10
@@ -45,7 +47,7 @@ class Templates:
 
     def __post_init__(self) -> None:
         sound = all(0 < period < np.inf for period in self.periods)
-        if not sound or not all(0 <= sigma <= 1.5 for sigma in self.sigmas):
+        if not sound or not all(0 <= sigma <= MAX_SIGMA for sigma in self.sigmas):
             raise InputError(
                 "Templates need positive periods, and sigmas from 0 to 1.5; got periods "
                 f"{list(self.periods)} and sigmas {list(self.sigmas)}."
@@ -108,13 +110,15 @@ def _permuted_scores(
     values = values[np.lexsort(values.T)]
     copies = -(-10_000 // len(values))
     values, rng = np.tile(values, (copies, 1)), np.random.default_rng(seed)
-    gaps, scores = np.isnan(values), []
-    for _ in range(-(-permutations // copies)):
+    gaps, rounds = np.isnan(values), -(-permutations // copies)
+
+    def permuted(_: int) -> np.ndarray:
         shuffled = rng.permuted(values, axis=1)
         placed = values.copy()
         placed[~gaps] = shuffled[~np.isnan(shuffled)]
-        scores.append(_match(placed, templates)[0])
-    return np.sort(np.concatenate(scores)), len(scores) * copies
+        return _match(placed, templates)[0]
+
+    return np.sort(resample(permuted, rounds, chunk=1)), rounds * copies
 
 
 def _q_values(scores: np.ndarray, null: np.ndarray, permutations: int) -> np.ndarray:

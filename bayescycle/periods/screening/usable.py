@@ -6,8 +6,8 @@ import numpy as np
 
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
-from bayescycle.periods.bounds import Bounds
-from bayescycle.periods.problem import determined
+from bayescycle.periods.estimation.bounds import Bounds
+from bayescycle.periods.estimation.problem import determined
 
 
 def split_environments(

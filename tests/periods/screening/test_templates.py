@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import iqr
 
 import bayescycle as bc
-from bayescycle.periods.bounds import Bounds
+from bayescycle.periods.estimation.bounds import Bounds
 from bayescycle.periods.screening.own_fits import own_fits
 from bayescycle.studies.cultures import random_genes, simulate_culture
 from tests.periods.many_starts import curve

@@ -1,0 +1,1 @@
+"""The sampler and its diagnostics: all contact with the machinery of PyTensor and nutpie."""

@@ -1,0 +1,1 @@
+"""The priors, the PyMC model, its draws, and their pointwise likelihood."""

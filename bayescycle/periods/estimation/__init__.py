@@ -1,0 +1,1 @@
+"""Least squares, the mode and the sandwich of one environment at a time."""

@@ -1,0 +1,1 @@
+"""Hypotheses about a fit, and the bootstraps that test them."""

@@ -1,0 +1,305 @@
+"""The random-periods model of Liu et al. (2004), as an immutable specification."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
+
+import numpy as np
+
+from bayescycle.data.timecourse import TimeCourse
+from bayescycle.errors import InputError
+from bayescycle.inference.priors import Prior, check_overrides, describe_priors
+from bayescycle.inference.sampling.diagnostics import judge
+from bayescycle.periods import rules
+from bayescycle.periods.bayes.priors import (
+    DEFAULT_PRIORS,
+    check_prior,
+    default_prior,
+    narrow_to_prior,
+)
+from bayescycle.periods.estimation.bounds import Bounds
+from bayescycle.periods.estimation.cautions import cautions
+from bayescycle.periods.estimation.culture_fit import CultureFit
+from bayescycle.periods.estimation.observations import Observations
+from bayescycle.periods.estimation.problem import Periods, Problem
+from bayescycle.periods.fit import PeriodsFit
+from bayescycle.periods.procedure import DEFAULT, PUBLISHED, Procedure
+from bayescycle.periods.screening.evidence import Evidence
+from bayescycle.periods.screening.markers import find_markers
+from bayescycle.periods.screening.usable import split_environments, usable
+
+if TYPE_CHECKING:
+    import pymc as pm
+    import xarray as xr
+
+    from bayescycle.periods.posterior import PeriodsPosterior
+
+
+@dataclass(frozen=True)
+class RandomPeriods:
+    """The random-periods model: a + bt + K E[cos(2πt / (T exp(σZ)) + φ)], with Z ~ N(0, 1).
+
+    Each environment gets its own period T, σ, curves and noise.
+
+    Parameters
+    ----------
+    periods : {"shared", "per_gene", "pooled"}
+        One T and σ for all genes, one for each, or one for each drawn about the culture's.
+        "pooled" can be sampled but has no point fit.
+    period_range : (float, float), optional
+        Where to look for T, in the unit of the times; two equal values fix it. By default, from
+        four samples a cycle (three, in short series) to the length of the experiment.
+    attenuation : bool
+        False fixes σ at 0.
+    noise : {"gaussian", "student-t"}
+    serial : bool
+        Whether the noise is correlated along time, and between the replicates of a time.
+    shared_noise : bool
+        Whether the genes share noise: a common factor, with a loading for each gene, and a wobble
+        of the culture's wave about the model's curve.
+    priors : mapping of str to Prior
+        Replacements for the default priors, by the names that printing the model shows.
+    published : bool
+        Set by `paper()`.
+
+    Examples
+    --------
+    >>> model = RandomPeriods(priors={"period": Prior("Normal", mu=15, sigma=2)})
+    >>> fit = model.fit(data.select(markers))  # doctest: +SKIP
+    """
+
+    periods: Periods = "shared"
+    _: KW_ONLY
+    period_range: tuple[float, float] | None = None
+    attenuation: bool = True
+    noise: Literal["gaussian", "student-t"] = "gaussian"
+    serial: bool = True
+    shared_noise: bool = True
+    priors: Mapping[str, Prior] = field(default_factory=dict, hash=False)
+    published: bool = False
+
+    def __post_init__(self) -> None:
+        choices = {"periods": get_args(Periods.__value__), "noise": ("gaussian", "student-t")}
+        for name, allowed in choices.items():
+            if getattr(self, name) not in allowed:
+                raise InputError(
+                    f"{name} must be one of {', '.join(allowed)}; got {getattr(self, name)!r}."
+                )
+        if self.published and (self.serial or self.shared_noise or self.noise != "gaussian"):
+            raise InputError("The published model has independent Gaussian noise: use paper().")
+        if self.period_range is not None:
+            ends = np.asarray(self.period_range)
+            if ends.shape != (2,) or ends.dtype.kind not in "iuf" or not 0 < ends[0] <= ends[1]:
+                raise InputError(
+                    "The period range must be two positive numbers, low then high; got "
+                    f"{self.period_range!r}."
+                )
+            object.__setattr__(self, "period_range", (float(ends[0]), float(ends[1])))
+        object.__setattr__(self, "priors", dict(self.priors))
+        check_overrides(self.priors, self._prior_names())
+        for name, prior in self.priors.items():
+            check_prior(name, prior)
+
+    @classmethod
+    def paper(
+        cls,
+        periods: Periods = "shared",
+        *,
+        period_range: tuple[float, float] | None = None,
+        attenuation: bool = True,
+        priors: Mapping[str, Prior] | None = None,
+    ) -> Self:
+        """Return the published method: least squares, Eq. 2 and the moving-block bootstrap.
+
+        `fit` uses no priors. `sample` uses weak ones, with one noise variance for all genes.
+        """
+        return cls(
+            periods,
+            period_range=period_range,
+            attenuation=attenuation,
+            serial=False,
+            shared_noise=False,
+            priors=priors or {},
+            published=True,
+        )
+
+    @property
+    def procedure(self) -> Procedure:
+        """How this model is fitted, tested and screened: as published, or by the defaults."""
+        return PUBLISHED if self.published else DEFAULT
+
+    def __repr__(self) -> str:
+        options = [f.name for f in fields(self) if f.name != "priors"]
+        heading = f"RandomPeriods({', '.join(f'{n}={getattr(self, n)!r}' for n in options)})"
+        priors = {n: str(self.priors.get(n, DEFAULT_PRIORS[n])) for n in self._prior_names()}
+        title = (
+            "Priors:"
+            if self.procedure.fits_with_priors
+            else "Priors for sample; fit is least squares:"
+        )
+        return f"{heading}\n{title}\n{describe_priors(priors)}"
+
+    def _prior_names(self) -> list[str]:
+        free_period = self.period_range is None or self.period_range[0] < self.period_range[1]
+        pooled = self.periods == "pooled"
+        wanted = {
+            "period": free_period,
+            "sigma": self.attenuation,
+            "period_spread": pooled and free_period,
+            "sigma_spread": pooled and self.attenuation,
+            "correlation": self.serial,
+            "replicate_correlation": self.serial,
+            "factor": self.shared_noise,
+            "loading": self.shared_noise,
+            "wobble": self.shared_noise,
+            "wave_size": self.shared_noise,
+            "nu": self.noise == "student-t",
+        }
+        return [name for name in DEFAULT_PRIORS if wanted.get(name, True)]
+
+    def fit(self, data: TimeCourse, *, seed: int = 0) -> PeriodsFit:
+        """Return the mode of the posterior, found without starting values.
+
+        Given more than 500 genes, a model with a shared period first finds markers among them, and
+        one with a period for each gene fits each by least squares. The result's notes say so.
+        The fit draws no random numbers, so `seed` does not change it.
+        """
+        if self.periods == "pooled":
+            raise InputError(
+                "Pooled periods have no mode worth reporting. Use sample, or fit with periods "
+                '"shared" or "per_gene".'
+            )
+        data, notes, searched = self._choose_genes(data)
+        model = self
+        if len(data.genes) > self.procedure.most_genes:
+            model = self.paper(
+                self.periods, period_range=self.period_range, attenuation=self.attenuation
+            )
+            notes.append(
+                f"With over {rules.MAX_MARKERS} genes, each was fitted on its own by least "
+                "squares, without priors, and its intervals take its noise to be independent."
+            )
+        cultures = tuple(map(model.procedure.fit_culture, model._problems(data)))
+        return PeriodsFit(model, data, (*notes, *_cautions(data, cultures)), cultures, searched)
+
+    def build(self, data: TimeCourse) -> "pm.Model":
+        """Return the model as a plain PyMC model, to inspect or extend.
+
+        Its chains start at the mode. With several environments, each one's variables are named
+        like `environment0::noise`, and `period` and `sigma` gather them.
+        """
+        from bayescycle.periods.bayes.graph import build_model
+
+        return build_model(*self._for_sampling(data)[:2])
+
+    def sample(
+        self,
+        data: TimeCourse,
+        *,
+        draws: int = 1000,
+        tune: int = 200,
+        chains: int = 4,
+        target_accept: float | None = None,
+        seed: int = 0,
+    ) -> "PeriodsPosterior":
+        """Draw from the posterior with nutpie, starting near the mode.
+
+        The result's `verdict` says whether the draws can be trusted; a bad one is also a warning.
+        By default `target_accept` is 0.8, and chains that diverge are run again at 0.95.
+        """
+        from bayescycle.inference.sampling.sampler import Sampler
+        from bayescycle.periods.bayes.draws import sample_posterior
+        from bayescycle.periods.posterior import PeriodsPosterior
+
+        sampler = Sampler(draws, tune, chains, target_accept)
+        data, starts, notes = self._for_sampling(data)
+        idata, problems = (
+            sample_posterior(data, starts, sampler, seed),
+            tuple(s.problem for s in starts),
+        )
+        verdict = judge(idata, angles=["phase"])
+        return PeriodsPosterior(self, data, tuple(notes), idata, verdict, problems)
+
+    def sample_prior(self, data: TimeCourse, *, draws: int = 500, seed: int = 0) -> "xr.DataTree":
+        """Draw parameters from the priors, and data from them, for a prior predictive check."""
+        from bayescycle.periods.bayes.draws import sample_prior
+
+        return sample_prior(*self._for_sampling(data)[:2], draws, seed)
+
+    def _for_sampling(self, data: TimeCourse) -> tuple[TimeCourse, Any, list[str]]:
+        from bayescycle.periods.bayes.starts import Start
+
+        data, notes, _ = self._choose_genes(data)
+        if len(data.genes) > rules.MAX_MARKERS:
+            raise InputError(
+                f"This model can be sampled for at most {rules.MAX_MARKERS} genes; got "
+                f"{len(data.genes):,}. Select the markers, or the genes that the screen calls."
+            )
+        starts = [Start.of(problem) for problem in self._problems(data)]
+        return data, starts, [*notes, *_cautions(data, [start.fit for start in starts])]
+
+    def _choose_genes(self, data: TimeCourse) -> tuple[TimeCourse, list[str], dict[str, Evidence]]:
+        """Keep the genes that every environment can fit; of a genome, keep the markers."""
+        parts = split_environments(data, self.bounds)
+        notes, searched = [], {}
+        if len(data.genes) > self.procedure.most_genes and self.periods != "per_gene":
+            found = find_markers(data, self.bounds)
+            data, notes, searched = found.data, found.notes, found.evidence
+            parts = {name: data.environment(name) for name in parts}
+        free = {"period", "sigma"} & set(self._prior_names())
+        alone = self.periods == "per_gene" or len(data.genes) == 1
+        kept = np.all([usable(part, 4 + alone * len(free)) for part in parts.values()], axis=0)
+        if not kept.any():
+            raise InputError(
+                "No gene varies and has enough values for its curve in every environment: each "
+                f"needs {6 + alone * len(free)}, and half of the samples."
+            )
+        if not kept.all():
+            left = data.genes[~kept]
+            names = ", ".join(left[:10]) + (
+                f" and {len(left) - 10:,} more" if len(left) > 10 else ""
+            )
+            notes.append(f"Left out, for too few values or no variation: {names}.")
+        return data.take(kept), notes, searched
+
+    def bounds(self, times: np.ndarray) -> Bounds:
+        """Return where the period and σ are sought, for samples at these times."""
+        bounds = Bounds.for_times(times, self.period_range)
+        if not self.attenuation:
+            bounds = replace(bounds, sigma=0.0)
+        if "period" in self.priors and self.procedure.fits_with_priors:
+            bounds = narrow_to_prior(bounds, self.priors["period"])
+        return bounds
+
+    def _problems(self, data: TimeCourse) -> list[Problem]:
+        return [self._problem(Observations.of(data, name)) for name in data.environment_names]
+
+    def _problem(self, observations: Observations) -> Problem:
+        bounds = self.bounds(observations.times)
+        genes, samples = observations.values.shape
+        supported = {
+            "replicate_correlation": observations.replicated,
+            "factor": genes >= rules.FACTOR_GENES and samples >= rules.FACTOR_SAMPLES,
+            "loading": genes >= rules.FACTOR_GENES and samples >= rules.FACTOR_SAMPLES,
+            "wobble": genes >= rules.WOBBLE_GENES,
+            "wave_size": genes >= rules.WOBBLE_GENES,
+        }
+        draft = Problem(observations, bounds, {}, self.periods, self.procedure.variances)
+        priors: dict[str, Prior] = {}
+        for name in self._prior_names():
+            if not supported.get(name, True):
+                continue
+            prior = self.priors.get(name) or default_prior(name, draft)
+            priors |= dict.fromkeys(("cosine", "sine") if name == "wave" else (name,), prior)
+            if name.endswith("_spread"):
+                priors[name.replace("spread", "offset")] = Prior("Normal", mu=0.0, sigma=1.0)
+        return replace(draft, priors=priors)
+
+
+def _cautions(data: TimeCourse, cultures: Sequence[CultureFit]) -> list[str]:
+    names = data.environment_names
+    return [
+        f"In {name}: {note}" if len(names) > 1 else note
+        for name, culture in zip(names, cultures, strict=True)
+        for note in cautions(culture)
+    ]
