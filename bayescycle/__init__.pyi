@@ -38,7 +38,7 @@ from .noise.tails import StudentT as StudentT
 from .noise.time import TimeCovariance as TimeCovariance
 from .periods.analysis import find_cycling as find_cycling
 from .periods.grouping import group_genes as group_genes
-from .periods.screening.templates import Templates as Templates
 from .periods.model import RandomPeriods as RandomPeriods
+from .periods.screening.templates import Templates as Templates
 
 __version__: str

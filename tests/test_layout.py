@@ -1,19 +1,16 @@
-"""What the source imports: packages above it, and the declared dependencies."""
+"""What the source imports. `lint-imports` checks the layers, as pyproject.toml lists them."""
 
 import ast
 import re
 import sys
 import tomllib
+from graphlib import TopologicalSorter
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
+import grimp
+
 ROOT = Path(__file__).parents[1]
-ORDER = [
-    *("__version__", "errors", "arrays", "family", "parallel", "compiling"),
-    *("data", "curves", "noise", "inference", "linear", "plots", "storage"),
-    *("periods", "mixture", "loading", "studies", "report", "cli"),
-    *("__main__", "__init__"),
-]
 
 
 def imports():
@@ -26,16 +23,11 @@ def imports():
                     yield path.relative_to(ROOT / "bayescycle"), (start + alias.name).split(".")
 
 
-def test_imports_point_only_up_the_list_of_packages():
-    def place(name):
-        return ORDER.index(name.removesuffix(".py"))
-
-    downward = [
-        f"{path} imports {'.'.join(name)}"
-        for path, name in imports()
-        if name[0] == "bayescycle" and place([*name, "__init__"][1]) > place(path.parts[0])
-    ]
-    assert downward == []
+def test_no_modules_import_each_other():
+    """Imports inside functions, and those for types alone, count too."""
+    graph = grimp.build_graph("bayescycle", cache_dir=None)
+    imported = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert len(list(TopologicalSorter(imported).static_order())) > 100
 
 
 def test_the_dependencies_are_what_the_source_imports():

@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from bayescycle.periods.many_waves import interpolated_waves
 from scipy import optimize, stats
 
 import bayescycle as bc
 from bayescycle.curves.quadrature import wave
+from bayescycle.curves.wave_table import interpolated_waves
 from bayescycle.periods.estimation.trajectory import PARAMETERS
 from bayescycle.studies.cultures import hela_markers, random_genes, simulate_culture
 

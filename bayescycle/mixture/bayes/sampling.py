@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from bayescycle.data.timecourse import TimeCourse
-from bayescycle.inference.sampling.coordinates import Stretch
 from bayescycle.inference.priors import Prior
+from bayescycle.inference.sampling.coordinates import Stretch
+from bayescycle.inference.sampling.diagnostics import judge
 from bayescycle.inference.sampling.sampler import Sampler
 from bayescycle.inference.verdict import Verdict
-from bayescycle.inference.sampling.diagnostics import judge
 from bayescycle.mixture.bayes.draws import add_derived, relabel
 from bayescycle.mixture.bayes.graph import build_model
 from bayescycle.mixture.bayes.pointwise import add_pointwise

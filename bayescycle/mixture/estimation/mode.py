@@ -15,7 +15,9 @@ def log_prior(priors: Mapping[str, Prior], parameters: Parameters) -> tuple[floa
     """Return the log density of the priors, flat where there is none, and its gradient."""
     values, total, derivatives = parameters.by_name(), 0.0, {}
     for name, value in values.items():
-        derivatives[name] = priors[name].log_density_derivative(value) if name in priors else 0 * value
+        derivatives[name] = (
+            priors[name].log_density_derivative(value) if name in priors else 0 * value
+        )
         total += np.sum(priors[name].log_density(value)) if name in priors else 0
     shares = parameters.proportions
     derivatives["proportion"] = shares * (

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bayescycle.errors import InputError
-from bayescycle.inference.resampling import check_resamples
 from bayescycle.inference.fdr import benjamini_hochberg
+from bayescycle.inference.resampling import check_resamples
 from bayescycle.mixture.estimation.estimate import PointEstimate
 from bayescycle.mixture.estimation.sample_noise import SampleNoise
 from bayescycle.mixture.hypotheses.errors import CurveErrors
