@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from bayescycle.curves.quadrature import wave
 from bayescycle.data.timecourse import TimeCourse
+from bayescycle.noise.autoregression import innovation_sd
 from bayescycle.studies.settings import check_settings
 
 type Seed = int | np.random.Generator
@@ -201,8 +202,11 @@ def _innovations(
 
 
 def _autoregression(innovations: np.ndarray, correlation: np.ndarray | float) -> np.ndarray:
-    """A stationary AR(1) series of unit variance along the last axis."""
-    series = innovations * np.sqrt(1 - np.square(correlation))[..., None]
+    """Return a stationary AR(1) series of unit variance along the last axis.
+
+    `SerialNoise.colour` allows fractional lags, and so needs ρ > 0. Here ρ may be 0 or negative.
+    """
+    series = innovations * innovation_sd(np, correlation)[..., None]
     series[..., 0] = innovations[..., 0]
     for step in range(1, series.shape[-1]):
         series[..., step] += correlation * series[..., step - 1]

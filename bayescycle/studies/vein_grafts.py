@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayescycle.data.timecourse import TimeCourse
+from bayescycle.noise import autoregression
 from bayescycle.studies.settings import check_settings
 
 RABBIT_TIMES = (1.0, 3.0, 7.0, 14.0, 28.0, 90.0, 180.0)
@@ -116,7 +117,7 @@ def simulate_vein_grafts(
     cubic = np.vander(days / 180, 4) @ np.linalg.inv(np.vander(np.array(_KNOT_DAYS) / 180))
     means = (knots @ cubic.T)[:, flow, time]
 
-    pattern = correlation ** np.abs(time[:, None] - time)
+    pattern = autoregression.correlation(np, correlation, np.abs(time[:, None] - time))
     pattern = pattern * np.where(flow[:, None] == flow, 1, flow_correlation)
     if replicates > 1:
         pattern = (pattern + np.eye(len(time))) / 2
