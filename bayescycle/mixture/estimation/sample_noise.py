@@ -169,7 +169,7 @@ class SampleNoise:
         """Draw the error of each cluster's curve, as (size, clusters, points), to add to draws."""
         clusters = np.arange(len(loadings))
         loadings, lasting = self.split(loadings)
-        # Jointly, since one sample derivatives many clusters; but each with the variance of its band.
+        # Jointly, since one sample moves many clusters; but each with the variance of its band.
         root = self.excess(clusters)
         root *= self.excess(clusters[:, None])[:, 0] / np.linalg.norm(
             root, axis=1, keepdims=True
