@@ -1,12 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import iqr
 
 import bayescycle as bc
 from bayescycle.periods.estimation.bounds import Bounds
 from bayescycle.periods.screening.own_fits import own_fits
-from bayescycle.studies.cultures import random_genes, simulate_culture
+from bayescycle.studies.cultures import hela_markers, random_genes, simulate_culture
 from tests.periods.many_starts import curve
 
 TIMES = np.arange(47.0)
@@ -43,18 +42,20 @@ def test_wider_templates_find_another_period(fit):
     np.testing.assert_allclose(wider["period"], 8, rtol=0.05)
 
 
-def test_the_refit_replaces_fits_that_the_first_samples_distort():
-    values = simulate_culture().data.values.copy()
-    values[2, :2] += [6, 3]
-    bounds = Bounds.for_times(TIMES)
-    plain, checked = (own_fits(TIMES, values, bounds, rows) for rows in (None, np.ones(18, bool)))
-    later = own_fits(TIMES[2:], values[:, 2:], bounds)
-    moves = (later - plain.drop(columns="at_bound")).drop(columns=["sse", "at_bound"])
-    moves["phase"] = np.angle(np.exp(1j * moves["phase"]))
-    distances = np.sqrt((moves**2).sum(axis=1))
-    assert (checked["distorted"] == (distances > distances.median() + 3 * iqr(distances))).all()
-    assert checked.loc[2, "distorted"]
-    assert plain.loc[2, "sigma"] > 0.3
-    np.testing.assert_allclose(
-        checked["period"], plain["period"].mask(checked["distorted"], later["period"])
-    )
+def test_the_refit_repairs_a_planted_shock_and_leaves_most_other_genes_alone():
+    genes = hela_markers().assign(period=14.42, sigma=0.073, noise=0.1)
+    bounds, mistaken = Bounds.for_times(TIMES), []
+    for shocked in range(18):
+        values = simulate_culture(genes, seed=shocked).data.values.copy()
+        values[shocked, :2] += genes["amplitude"].iloc[shocked] * np.array([10, 5])
+        plain = own_fits(TIMES, values, bounds)
+        checked = own_fits(TIMES, values, bounds, np.ones(18, bool))
+        assert checked.loc[shocked, "distorted"]
+        assert plain.loc[shocked, "sigma"] > 0.3
+        assert checked.loc[shocked, "period"] == pytest.approx(14.42, abs=1)
+        assert checked.loc[shocked, "sigma"] == pytest.approx(0.073, abs=0.05)
+        kept = ~checked["distorted"]
+        pd.testing.assert_frame_equal(checked.loc[kept, plain.columns], plain[kept])
+        mistaken.extend(checked["distorted"].drop(shocked))
+    # The published rule looks for outliers among the genes, so it flags a few sound ones too.
+    assert np.mean(mistaken) <= 0.075
