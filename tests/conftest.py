@@ -3,6 +3,30 @@ from pathlib import Path
 
 import pytest
 
+from tests.studies.bounds import Length
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--quick", action="store_true", help="with `-m study`, run each study with fewer repeats"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("quick"):
+        config.hook.pytest_deselected(items=[item for item in items if _is_long_only(item)])
+        items[:] = [item for item in items if not _is_long_only(item)]
+
+
+def _is_long_only(item):
+    return item.get_closest_marker("long_only") is not None
+
+
+@pytest.fixture
+def length(pytestconfig):
+    """`length(400, quick=100)` is a study's `Length`: 400 repeats, or 100 under `--quick`."""
+    return lambda full, quick: Length(quick if pytestconfig.getoption("quick") else full, full)
+
 
 @pytest.fixture(scope="session")
 def public():

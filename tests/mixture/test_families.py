@@ -329,6 +329,7 @@ def test_the_pymc_model_has_the_likelihood_of_the_fit(case):
 
 
 @pytest.mark.study
+@pytest.mark.long_only
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_every_family_samples_and_loo_prefers_it_to_a_rival(case):
     data = simulate(case)[0]

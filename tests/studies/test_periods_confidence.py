@@ -5,6 +5,7 @@ import pytest
 
 import bayescycle as bc
 from bayescycle.studies import Method, culture_study, hela_markers
+from tests.studies.bounds import figures
 
 pytestmark = pytest.mark.study
 
@@ -22,53 +23,63 @@ REFITTING = {
 }
 
 
-def report(study, metric):
-    table = study.table(metric)
-    print(f"\n{metric}\n{table.round(3).to_string()}", flush=True)
-    assert study.failures.empty
-    return table.drop(columns="unconverged", errors="ignore")
+def test_default_intervals_cover(length):
+    run = length(400, quick=200)
+    study = culture_study({"noise": NOISES}, tests=False, repeats=run.repeats, workers=1)
+    coverage = figures(study, "coverage")
+    run.assert_between(coverage.query("method == 'default'"), 0.92, 0.98)
+    published = coverage.query("method == 'paper' and noise == 'correlated' and target == 'period'")
+    run.assert_at_most(published, 0.85)
 
 
-def of(table, method):
-    return table.xs(method, level="method")
-
-
-def test_default_intervals_cover():
-    coverage = report(
-        culture_study({"noise": NOISES}, tests=False, repeats=400, workers=1), "coverage"
-    )
-    assert of(coverage, "default").stack().between(0.92, 0.98).all()
-    assert of(coverage, "paper").loc["correlated", "period"] < 0.85
-
-
-def test_default_intervals_nearly_cover_in_awkward_designs():
-    study = culture_study({"design": AWKWARD}, tests=False, repeats=150, workers=1, **CORRELATED)
-    assert of(report(study, "coverage"), "default").min(axis=None) > 0.88
-
-
-def test_default_tests_hold_their_level():
-    study = culture_study({"noise": NOISES}, "default", sigma=0.0, repeats=200, workers=1)
-    assert report(study, "size").max(axis=None) <= 0.075
-
-
-def test_refitting_bootstraps_level():
-    study = culture_study({"noise": NOISES}, REFITTING, sigma=0.0, repeats=100, workers=1)
-    assert of(report(study, "size"), "whitened").max(axis=None) <= 0.085
-
-
-def test_power_against_slow_fading_and_unequal_periods():
-    periods = 14.42 * np.exp(np.random.default_rng(0).permutation(np.linspace(-0.03, 0.03, 18)))
-    genes = hela_markers().assign(period=periods)
-    methods = {"one-step": "default", **REFITTING}
+def test_default_intervals_nearly_cover_in_awkward_designs(length):
+    run = length(150, quick=60)
     study = culture_study(
-        None, methods, genes=genes, sigma=0.04, repeats=40, workers=1, **CORRELATED
+        {"design": AWKWARD}, tests=False, repeats=run.repeats, workers=1, **CORRELATED
     )
-    # So small a spread of periods is mostly missed; the docs quote how often.
-    assert report(study, "power").loc["one-step", "no_attenuation"] > 0.5
+    run.assert_at_least(figures(study, "coverage").query("method == 'default'"), 0.88)
 
 
-def test_cultures_differ_only_when_they_do():
-    same = culture_study({"noise": NOISES}, "default", period_change=0.0, repeats=150, workers=1)
-    assert report(same, "size").max(axis=None) <= 0.075
-    slower = culture_study(None, "default", period_change=0.1, repeats=30, workers=1, **CORRELATED)
-    assert report(slower, "power").loc["default", "same_period"] >= 0.9
+def test_default_tests_hold_their_level(length):
+    run = length(200, quick=100)
+    study = culture_study({"noise": NOISES}, "default", sigma=0.0, repeats=run.repeats, workers=1)
+    run.assert_at_most(figures(study, "size"), 0.075)
+
+
+def test_refitting_bootstraps_level(length):
+    run = length(100, quick=30)
+    study = culture_study({"noise": NOISES}, REFITTING, sigma=0.0, repeats=run.repeats, workers=1)
+    run.assert_at_most(figures(study, "size").query("method == 'whitened'"), 0.085)
+
+
+def spread_periods(spread):
+    """The HeLa markers, with log periods evenly spaced over ± `spread`."""
+    offsets = np.random.default_rng(0).permutation(np.linspace(-spread, spread, 18))
+    return hela_markers().assign(period=14.42 * np.exp(offsets))
+
+
+def test_power_against_slow_fading_and_unequal_periods(length):
+    run = length(40, quick=10)
+    grid = {"genes": {"±3%": spread_periods(0.03), "±6%": spread_periods(0.06)}}
+    methods = {"one-step": "default", **REFITTING}
+    study = culture_study(grid, methods, sigma=0.04, repeats=run.repeats, workers=1, **CORRELATED)
+    power = figures(study, "power").query("method == 'one-step'")
+    run.assert_at_least(power.query("target == 'no_attenuation'"), 0.9)
+    # A spread of ±3% is mostly missed; the manual says how often.
+    run.assert_at_least(power.query("target == 'common_period' and genes == '±6%'"), 0.7)
+
+
+def test_equal_cultures_are_not_called_different(length):
+    run = length(150, quick=60)
+    study = culture_study(
+        {"noise": NOISES}, "default", period_change=0.0, repeats=run.repeats, workers=1
+    )
+    run.assert_at_most(figures(study, "size"), 0.075)
+
+
+def test_a_slower_culture_is_called_different(length):
+    run = length(30, quick=15)
+    study = culture_study(
+        None, "default", period_change=0.1, repeats=run.repeats, workers=1, **CORRELATED
+    )
+    run.assert_at_least(figures(study, "power").query("target == 'same_period'"), 0.9)

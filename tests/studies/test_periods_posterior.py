@@ -20,7 +20,8 @@ from bayescycle.studies.cultures import (
     simulate_culture,
 )
 from bayescycle.studies.engine import run_study
-from tests.studies.test_periods_confidence import CORRELATED, NOISES, report
+from tests.studies.bounds import figures, pooled
+from tests.studies.test_periods_confidence import CORRELATED, NOISES
 
 pytestmark = pytest.mark.study
 
@@ -37,17 +38,28 @@ def one_chain(model, data, rng, draws):
 POSTERIOR = {"posterior": Method(bc.RandomPeriods(), posterior=True, sampling=ONE_CHAIN)}
 
 
-def test_credible_intervals_cover():
-    study = culture_study({"noise": NOISES}, POSTERIOR, tests=False, repeats=300, workers=1)
-    assert report(study, "coverage").stack().between(0.92, 0.98).all()
+def test_credible_intervals_cover(length):
+    run = length(300, quick=30)
+    study = culture_study({"noise": NOISES}, POSTERIOR, tests=False, repeats=run.repeats, workers=1)
+    run.assert_between(figures(study, "coverage"), 0.92, 0.98)
 
 
-def test_cultures_differ_only_when_they_do():
-    same = culture_study({"noise": NOISES}, POSTERIOR, period_change=0.0, repeats=50, workers=1)
-    slower = culture_study(None, POSTERIOR, period_change=0.1, repeats=20, workers=1, **CORRELATED)
-    assert report(slower, "power").loc["posterior", "same_period"] >= 0.9
+def test_equal_cultures_are_not_called_different(length):
+    run = length(50, quick=12)
+    study = culture_study(
+        {"noise": NOISES}, POSTERIOR, period_change=0.0, repeats=run.repeats, workers=1
+    )
+    figures(study, "size")
     # Each figure rests on too few pairs for so narrow a margin; their mean has enough.
-    assert report(same, "size").mean(axis=None) <= 0.075
+    run.assert_at_most(figures(pooled(study), "size"), 0.075)
+
+
+def test_a_slower_culture_is_called_different(length):
+    run = length(20, quick=5)
+    study = culture_study(
+        None, POSTERIOR, period_change=0.1, repeats=run.repeats, workers=1, **CORRELATED
+    )
+    run.assert_at_least(figures(study, "power").query("target == 'same_period'"), 0.9)
 
 
 # Priors that do not depend on the data, as simulation-based calibration requires.
@@ -81,9 +93,10 @@ def prior_draws(count):
     return template, FIXED.sample_prior(template, draws=count).sel(chain=0)
 
 
-def test_ranks_of_the_truth_are_uniform():
-    template, tree = prior_draws(120)
-    unused = iter(range(120))
+def test_ranks_of_the_truth_are_uniform(length):
+    count = length(120, quick=48).repeats
+    template, tree = prior_draws(count)
+    unused = iter(range(count))
 
     def ranks(rng):
         drawn = tree.sel(draw=next(unused))
@@ -96,15 +109,18 @@ def test_ranks_of_the_truth_are_uniform():
             below = (posterior[name] < drawn.prior[name]).isel(gene=0, missing_dims="ignore")
             yield {"method": "posterior", "target": name, "rank": below[0, ::4].sum().item()}
 
-    repeats = run_study(ranks, repeats=120, workers=1).repeats
+    repeats = run_study(ranks, repeats=count, workers=1).repeats
+    bins = count // 12  # of the 100 possible ranks
     p_values = repeats.groupby("target")["rank"].apply(
-        lambda ranks: stats.chisquare(np.bincount(ranks // 10, minlength=10)).pvalue
+        lambda ranks: stats.chisquare(np.bincount(ranks * bins // 100, minlength=bins)).pvalue
     )
     print("\n", p_values.round(3).to_string())
     assert p_values.min() > 0.05 / len(RANKED)
 
 
-@pytest.mark.parametrize("noise", ["gaussian", "student-t"])
+@pytest.mark.parametrize(
+    "noise", ["gaussian", pytest.param("student-t", marks=pytest.mark.long_only)]
+)
 def test_loo_agrees_with_refits(noise):
     tails = 4 if noise == "student-t" else None
     data = simulate_culture(hela_markers()[::3], times=range(30), tails=tails, **CORRELATED).data
@@ -137,6 +153,7 @@ def predictive_density(posterior, panel, cell):
     return logsumexp(joint[80] - logsumexp(joint, axis=0, b=0.04), b=1 / len(residuals))
 
 
+@pytest.mark.long_only
 def test_three_hundred_genes_converge():
     data = simulate_culture(random_genes(300, cycling=1, shocked=0), shared=0.25).data
     posterior = bc.RandomPeriods().sample(data)

@@ -134,6 +134,7 @@ def test_the_posteriors_clusters_take_the_fits_numbers():
 
 
 @pytest.mark.study
+@pytest.mark.long_only
 def test_posteriors_do_not_depend_on_the_workers():
     methods = {"bayes": Method(PERIODS, posterior=True, sampling=TOO_SHORT | {"chains": 2})}
     two, one = (culture_study(None, methods, genes=FEW, repeats=4, workers=n) for n in (2, 1))

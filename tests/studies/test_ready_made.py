@@ -189,10 +189,11 @@ def test_a_design_that_cannot_be_analysed_keeps_its_row():
 
 
 @pytest.mark.study
-def test_the_advice_of_the_manual():
+def test_the_advice_of_the_manual(length):
+    run = length(60, quick=8)
     designs = {"duration": [24, 48], "spacing": [1, 2], "replicates": [1, 2]}
-    advice = design_advice(15, 0.07, 0.4, 0.25, **designs, repeats=60)
+    advice = design_advice(15, 0.07, 0.4, 0.25, **designs, repeats=run.repeats, workers=1)
     print(advice, advice.errors.round(3).to_string(), sep="\n")
     longer = advice.table.groupby("duration")["fading_power"].agg(["min", "max"])
     assert longer.loc[48, "min"] > longer.loc[24, "max"]
-    assert advice.table["fdr"].max() <= 0.075
+    run.assert_at_most(advice.study.summary().query("metric == 'fdr'"), 0.075)

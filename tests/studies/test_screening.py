@@ -7,6 +7,7 @@ import bayescycle as bc
 from bayescycle.studies.cultures import random_genes, simulate_cultures
 from bayescycle.studies.engine import run_study
 from bayescycle.studies.of_screens import call_rates, screen_study
+from tests.studies.bounds import figures
 
 pytestmark = pytest.mark.study
 
@@ -32,27 +33,29 @@ def changes_trial(rng, period, changed):
     }
 
 
-def test_the_screen_holds_its_level():
-    table = screen_study({"cycling": [0, 0.05], "shared": [0, 0.25]}, tails=4, repeats=25).summary()
-    print(table.to_string())
-    default = (
-        table.query("method == 'default'").set_index(["cycling", "metric"]).sort_index()["value"]
+def test_the_screen_holds_its_level(length):
+    run = length(25, quick=6)
+    grid = {"cycling": [0, 0.05], "shared": [0, 0.25]}
+    study = screen_study(grid, tails=4, repeats=run.repeats, workers=1)
+    called, fdr, found = (
+        figures(study, metric).query("method == 'default'") for metric in ("called", "fdr", "found")
     )
-    assert (default[0, "called"] <= 5).all()
-    assert (default[0.05, "fdr"] <= 0.075).all()
-    assert (default[0.05, "found"] >= 0.8).all()
+    assert called.query("cycling == 0")["value"].max() <= 5
+    # Each repeat averages over hundreds of calls, so a short run needs no wider limit.
+    assert fdr.query("cycling > 0")["value"].max() <= 0.075
+    run.assert_at_least(found.query("cycling > 0"), 0.8)
 
 
-def test_intervals_nearly_cover_when_a_search_chooses_the_markers():
-    coverage = screen_study(None, "default", tails=4, shared=0.25, repeats=200).table("coverage")
-    print(coverage.to_string())
-    assert coverage.min(axis=None) > 0.88
+def test_intervals_nearly_cover_when_a_search_chooses_the_markers(length):
+    run = length(200, quick=30)
+    study = screen_study(None, "default", tails=4, shared=0.25, repeats=run.repeats, workers=1)
+    run.assert_at_least(figures(study, "coverage"), 0.88)
 
 
-def test_changes_hold_their_level():
-    table = run_study(
-        changes_trial, {"period": [14.42, 17.3], "changed": [0, 200]}, repeats=25
-    ).summary()
-    print(table.to_string())
-    assert (table.query("metric == 'fdr'")["value"] <= 0.075).all()
-    assert (table.query("metric == 'found' and changed > 0")["value"] >= 0.7).all()
+def test_changes_hold_their_level(length):
+    run = length(25, quick=4)
+    grid = {"period": [14.42, 17.3], "changed": [0, 200]}
+    study = run_study(changes_trial, grid, repeats=run.repeats, workers=1)
+    figures(study, "called")
+    assert figures(study, "fdr")["value"].max() <= 0.075
+    run.assert_at_least(figures(study, "found").query("changed > 0"), 0.7)

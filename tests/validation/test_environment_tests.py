@@ -8,6 +8,7 @@ import pytest
 
 import bayescycle as bc
 from bayescycle.studies.engine import run_study
+from tests.studies.bounds import figures
 
 
 def read(public, name):
@@ -30,24 +31,25 @@ def false_environments(data, rng, split):
             yield {"method": method, "target": "10", "p_value": p_value, "null": True}
 
 
+@pytest.mark.study
 @pytest.mark.parametrize(
-    ("name", "split", "repeats", "limit"),
+    ("name", "split", "full", "quick", "limit"),
     [
-        ("influenza500", "random", 20, 0.075),
-        pytest.param("influenza500", "random", 200, 0.075, marks=pytest.mark.study),
-        pytest.param("influenza500", "batches", 60, 0.12, marks=pytest.mark.study),
-        pytest.param("fission", "random", 100, 0.075, marks=pytest.mark.study),
-        pytest.param("fission", "batches", 30, 0.12, marks=pytest.mark.study),
+        ("influenza500", "random", 200, 40, 0.075),
+        ("influenza500", "batches", 60, 30, 0.12),
+        ("fission", "random", 100, 25, 0.075),
+        ("fission", "batches", 30, 20, 0.12),
     ],
 )
-def test_replicates_of_one_condition_are_not_called_different(public, name, split, repeats, limit):
-    trial = partial(false_environments, read(public, name))
-    study = run_study(trial, {"split": [split]}, repeats=repeats, workers=1)
-    sizes = study.summary().query("metric == 'size'").set_index("method")
-    print(name, sizes.to_string())
+def test_replicates_of_one_condition_are_not_called_different(
+    public, length, name, split, full, quick, limit
+):
+    run, trial = length(full, quick), partial(false_environments, read(public, name))
+    study = run_study(trial, {"split": [split]}, repeats=run.repeats, workers=1)
+    sizes = figures(study, "size")
     assert study.repeats["p_value"].notna().all()
-    assert sizes.loc["samples", "value"] <= limit
-    assert sizes.loc["wald", "value"] > 0.3
+    run.assert_at_most(sizes.query("method == 'samples'"), limit)
+    assert sizes.query("method == 'wald'")["value"].item() > 0.3
 
 
 @pytest.mark.parametrize(

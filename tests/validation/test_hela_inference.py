@@ -48,7 +48,9 @@ def test_bic_prefers_a_shared_fading_period(markers):
 
 
 @pytest.mark.study
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.long_only) for seed in range(1, 10))]
+)
 def test_default_sampling_converges(markers, seed):
     posterior = bc.RandomPeriods().sample(markers, seed=seed)
     verdict = posterior.verdict
@@ -59,6 +61,7 @@ def test_default_sampling_converges(markers, seed):
 
 
 @pytest.mark.study
+@pytest.mark.long_only
 def test_loo_prefers_attenuation(markers):
     names = ("shared", "pooled", "per gene", "no attenuation")
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # the table has them
@@ -69,6 +72,7 @@ def test_loo_prefers_attenuation(markers):
 
 
 @pytest.mark.study
+@pytest.mark.long_only
 @pytest.mark.parametrize("name", ["pooled", "Student", "paper"])
 def test_the_other_models_converge(markers, name):
     posterior = MODELS[name].sample(markers)

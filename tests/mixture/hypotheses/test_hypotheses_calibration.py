@@ -10,22 +10,12 @@ import bayescycle as bc
 from bayescycle.studies import match_clusters
 from bayescycle.studies.engine import run_study
 from bayescycle.studies.vein_grafts import PAPER_TIMES, simulate_paper_study, simulate_vein_grafts
+from tests.studies.bounds import figures
 
-LENGTHS = [(8, False), pytest.param(100, True, marks=pytest.mark.study)]
+pytestmark = pytest.mark.study
 
-
-def summarise(trial, grid, repeats):
-    table = run_study(trial, grid, repeats=repeats, workers=1).summary()
-    table = table[table["metric"].isin(["size", "power", "coverage"])]
-    print(table.to_string())
-    return table
-
-
-def assert_level(table, tolerance=2.5):
-    """No size is above 5% by more than its simulation error allows."""
-    sizes = table[table["metric"] == "size"]
-    assert len(sizes)
-    assert (sizes["value"] <= 0.05 + tolerance * np.sqrt(0.05 * 0.95 / sizes["repeats"])).all()
+# For tests at 5% in 100 repeats, each of which averages over several hypotheses.
+LARGEST_SIZE = 0.085
 
 
 def paper_trial(rng, effect):
@@ -45,13 +35,11 @@ def paper_trial(rng, effect):
             }
 
 
-@pytest.mark.parametrize(("repeats", "full"), LENGTHS)
-def test_the_papers_power_study(repeats, full):
-    table = summarise(paper_trial, {"effect": [1.0, 0.25] if full else [1.0]}, repeats)
-    assert_level(table)
-    assert table.query("metric == 'power' and effect == 1")["value"].min() >= 0.85
-    if full:
-        assert table.query("metric == 'size'")["value"].min() > 0.02
+def test_the_papers_power_study(length):
+    run = length(100, quick=30)
+    study = run_study(paper_trial, {"effect": [1.0, 0.25]}, repeats=run.repeats, workers=1)
+    run.assert_between(figures(study, "size"), 0.02, LARGEST_SIZE)
+    run.assert_at_least(figures(study, "power").query("effect == 1"), 0.85)
 
 
 def sample_noise_trial(rng, replicates, noise):
@@ -79,18 +67,15 @@ def sample_noise_trial(rng, replicates, noise):
     yield from bands[["method", "target", "truth", "estimate", "lower", "upper"]].to_dict("records")
 
 
-@pytest.mark.parametrize(("repeats", "full"), LENGTHS)
-def test_the_default_holds_its_level_when_genes_share_a_samples_noise(repeats, full):
+def test_the_default_holds_its_level_when_genes_share_a_samples_noise(length):
+    run = length(100, quick=25)
     grid = {"replicates": [2, 3], "noise": ["genes only", "samples", "lasting"]}
-    table = summarise(
-        sample_noise_trial, grid if full else {"replicates": [2], "noise": ["samples"]}, repeats
-    )
-    default = table[table["method"] == "samples"]
-    assert_level(default)
-    assert default.query("metric == 'power'")["value"].min() > 0.6
-    assert default.query("metric == 'coverage'")["value"].min() > 0.91
-    counting_genes = table.query("method == 'wald' and metric == 'size' and noise != 'genes only'")
-    assert counting_genes["value"].min() > 0.5
+    study = run_study(sample_noise_trial, grid, repeats=run.repeats, workers=1)
+    size, power, coverage = (figures(study, metric) for metric in ("size", "power", "coverage"))
+    run.assert_at_most(size.query("method == 'samples'"), LARGEST_SIZE)
+    run.assert_at_least(power.query("method == 'samples'"), 0.6)
+    run.assert_at_least(coverage, 0.91)
+    run.assert_at_least(size.query("method == 'wald' and noise != 'genes only'"), 0.5)
 
 
 def one_population_trial(rng, clusters, noise):
@@ -110,14 +95,12 @@ def one_population_trial(rng, clusters, noise):
                 yield {"method": method, "target": row.test, "p_value": row.p_value, "null": True}
 
 
-@pytest.mark.parametrize(("repeats", "full"), LENGTHS)
-def test_pulling_one_population_apart_is_not_evidence(repeats, full):
+def test_pulling_one_population_apart_is_not_evidence(length):
+    run = length(100, quick=25)
     grid = {"clusters": [2, 6], "noise": ["white", "serial", "heavy tails"]}
-    table = summarise(
-        one_population_trial, grid if full else {"clusters": [6], "noise": ["serial"]}, repeats
-    )
-    assert_level(table[table["method"] == "samples"])
-    assert table.query("method == 'wald' and target == 'same_curve'")["value"].max() > 0.5
+    size = figures(run_study(one_population_trial, grid, repeats=run.repeats, workers=1), "size")
+    run.assert_at_most(size.query("method == 'samples'"), LARGEST_SIZE)
+    assert size.query("method == 'wald' and target == 'same_curve'")["value"].max() > 0.5
 
 
 def shared_curve_trial(rng, sample_noise):
@@ -139,8 +122,10 @@ def shared_curve_trial(rng, sample_noise):
                 yield {"method": method, "target": row.test, "p_value": row.p_value, "null": null}
 
 
-@pytest.mark.parametrize(("repeats", "full"), LENGTHS)
-def test_real_clusters_that_share_a_curve_in_one_environment(repeats, full):
-    table = summarise(shared_curve_trial, {"sample_noise": [0.0, 0.05]}, repeats)
-    assert_level(table.query("method == 'samples' or sample_noise == 0"))
-    assert table.query("metric == 'power'")["value"].min() > 0.95
+def test_real_clusters_that_share_a_curve_in_one_environment(length):
+    run = length(100, quick=50)
+    grid = {"sample_noise": [0.0, 0.05]}
+    study = run_study(shared_curve_trial, grid, repeats=run.repeats, workers=1)
+    size = figures(study, "size").query("method == 'samples' or sample_noise == 0")
+    run.assert_at_most(size, LARGEST_SIZE)
+    run.assert_at_least(figures(study, "power"), 0.95)
