@@ -190,7 +190,7 @@ def test_a_design_that_cannot_be_analysed_keeps_its_row():
 
 @pytest.mark.study
 def test_the_advice_of_the_manual(length):
-    run = length(60, quick=8)
+    run = length(60, quick=16)
     designs = {"duration": [24, 48], "spacing": [1, 2], "replicates": [1, 2]}
     advice = design_advice(15, 0.07, 0.4, 0.25, **designs, repeats=run.repeats, workers=1)
     print(advice, advice.errors.round(3).to_string(), sep="\n")
