@@ -17,8 +17,9 @@ call. Importing this module loads Numba, so import it only once a value is known
 from dataclasses import dataclass
 from typing import Self
 
-import numba
 import numpy as np
+
+from bayescycle.compiling import compiled
 
 type Index = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
@@ -120,10 +121,7 @@ class GapSolver:
         return self.sum_products(none, none, weights)
 
 
-_compile = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
-
-
-@_compile
+@compiled
 def invert_blocks(precision: np.ndarray, index: Index, genes: int) -> tuple[np.ndarray, np.ndarray]:
     """Return Q_MM⁻¹ for each pattern, end to end, and log det Q_MM for each gene."""
     rows, patterns, columns, starts, offsets = index
@@ -152,7 +150,7 @@ def invert_blocks(precision: np.ndarray, index: Index, genes: int) -> tuple[np.n
     return inverses, log_determinants
 
 
-@_compile
+@compiled
 def solve_gaps(
     inverses: np.ndarray,
     index: Index,
@@ -183,7 +181,7 @@ def solve_gaps(
     return shifts
 
 
-@_compile
+@compiled
 def sum_shifts(
     shifts: np.ndarray, index: Index, weights: np.ndarray, samples: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -202,7 +200,7 @@ def sum_shifts(
     return by_gene, by_mean
 
 
-@_compile
+@compiled
 def sum_products(
     shifts: np.ndarray,
     inverses: np.ndarray,

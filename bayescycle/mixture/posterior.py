@@ -12,6 +12,7 @@ import pandas as pd
 from bayescycle.data.design import Design
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.data.wording import count
+from bayescycle.inference.estimates import summarise_draws
 from bayescycle.inference.verdict import Verdict
 from bayescycle.inference.wald import check_level
 from bayescycle.mixture import plotting, tables
@@ -82,11 +83,9 @@ class MixturePosterior[Fit: PointFit](MixtureResult):
     def curves_at(self, times: np.ndarray | int | None = None, level: float = 0.95) -> pd.DataFrame:
         """Return the table of `MixtureFit.curves_at`, with equal-tailed credible bands."""
         points = tables.curve_points(self.fit.estimate.structure.design, times)
-        columns = _describe(self.curve_draws(points), level)
+        columns = summarise_draws(self.curve_draws(points), level)
         columns["estimate"] = self.curve_draws(points, sample_noise=False).mean(axis=0)
-        return tables.curve_table(
-            points, **{k: columns[k] for k in ("estimate", "lower", "upper", "se")}
-        )
+        return tables.curve_table(points, columns)
 
     def curve_draws(self, points: Design, sample_noise: bool = True) -> np.ndarray:
         """Return the curves as (draws, clusters, points).
@@ -100,7 +99,7 @@ class MixturePosterior[Fit: PointFit](MixtureResult):
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """Return the rows of `MixtureFit.summary`: posterior mean, SD and equal-tailed interval."""
         values = self.idata.posterior["summary_value"]
-        columns = _describe(values.to_numpy().reshape(-1, values.shape[-1]), level)
+        columns = summarise_draws(values.to_numpy().reshape(-1, values.shape[-1]), level)
         return pd.DataFrame(columns, pd.Index(values["parameter"].to_numpy(), name="parameter"))
 
     def test_environment(
@@ -227,9 +226,3 @@ class MixturePosterior[Fit: PointFit](MixtureResult):
     @property
     def _memberships(self) -> np.ndarray:
         return self.memberships
-
-
-def _describe(draws: np.ndarray, level: float) -> dict[str, np.ndarray]:
-    check_level(level)
-    lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
-    return {"estimate": draws.mean(axis=0), "se": draws.std(axis=0), "lower": lower, "upper": upper}

@@ -2,13 +2,14 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, stdtrit
+from scipy.special import chdtrc
 
 from bayescycle.data.design import Design
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
+from bayescycle.inference.estimates import Estimates, interval, propagate
 from bayescycle.inference.fdr import benjamini_hochberg
-from bayescycle.inference.wald import check_level, critical_value, numerical_jacobian
+from bayescycle.inference.wald import numerical_jacobian
 from bayescycle.mixture import rules
 from bayescycle.mixture.estimation.covariates import CovariateCoding
 from bayescycle.mixture.estimation.estimate import PointEstimate
@@ -109,15 +110,15 @@ def spread_between(sampled: np.ndarray, count: int | np.integer) -> np.ndarray:
     return np.interp(np.arange(gaps * steps + 1) / steps, np.arange(gaps + 1), sampled)
 
 
-def curve_table(points: Design, **columns: np.ndarray) -> pd.DataFrame:
-    """Return columns of shape (clusters, points) in long form."""
-    clusters = len(next(iter(columns.values())))
+def curve_table(points: Design, band: dict[str, np.ndarray]) -> pd.DataFrame:
+    """Return the columns of an interval, each of shape (clusters, points), in long form."""
+    clusters = len(band["estimate"])
     keys = {
         "cluster": np.repeat(cluster_index(clusters), len(points)),
         "environment": np.tile(points.environments, clusters),
         "time": np.tile(points.times, clusters),
     }
-    return pd.DataFrame(keys | {name: column.ravel() for name, column in columns.items()})
+    return pd.DataFrame(keys | {k: band[k].ravel() for k in ("estimate", "lower", "upper", "se")})
 
 
 def named_parameters(
@@ -146,30 +147,29 @@ def curve_bands(
     fitted: PointEstimate, noise: SampleNoise | None, points: Design, level: float
 ) -> pd.DataFrame:
     """Return the table of `MixtureFit.curves_at`."""
-    estimate = fitted.structure.curves(
-        fitted.parameters.coefficients, fitted.parameters.shapes, points
-    )
-    jacobian = fitted.structure.jacobian(fitted.parameters, points)
-    variance = np.empty_like(estimate)
-    for j, own in enumerate(jacobian):
-        at = fitted.parameters.curve_positions(j)
-        variance[j] = (own @ fitted.covariance[np.ix_(at, at)] * own).sum(axis=1)
-    check_level(level)
-    variance, df = variance.clip(0), np.full(variance.shape, np.inf)
+    structure, parameters = fitted.structure, fitted.parameters
+    curves = structure.curves(parameters.coefficients, parameters.shapes, points)
+    each = np.arange(parameters.clusters)
+    covariances = fitted.curve_covariance[each, :, each]
+    variance = propagate(structure.jacobian(parameters, points), covariances).clip(0)
+    df = np.full(variance.shape, np.inf)
     if noise is not None:
         variance, df = noise.widen(variance, noise.loadings(points))
-    half = stdtrit(df, (1 + level) / 2) * np.sqrt(variance)
-    return curve_table(
-        points,
-        estimate=estimate,
-        lower=estimate - half,
-        upper=estimate + half,
-        se=np.sqrt(variance),
-    )
+    return curve_table(points, interval(curves, variance, level, df))
 
 
 def summary_table(fitted: PointEstimate, level: float) -> pd.DataFrame:
     """Return the table of `MixtureFit.summary`."""
+    table = named_estimates(fitted).summary(level)
+    held = ~(table["se"] > 0)
+    table.loc[held, ["se", "lower", "upper"]] = np.nan
+    shares = table.index[: fitted.parameters.clusters]
+    table.loc[shares] = table.loc[shares].clip(0, 1)
+    return table
+
+
+def named_estimates(fitted: PointEstimate) -> Estimates:
+    """Return the `named_parameters`, with their covariance J Σ Jᵀ by the delta method."""
     point, covariance = fitted.parameters.vector, fitted.covariance
 
     def named(vector: np.ndarray) -> dict[str, float]:
@@ -185,18 +185,16 @@ def summary_table(fitted: PointEstimate, level: float) -> pd.DataFrame:
         vector[used] += change
         return np.array(list(named(vector).values()))
 
-    se = pd.Series(0.0, estimate.index)
+    jacobian = np.zeros((len(estimate), 0))
     if used.any():
         jacobian = numerical_jacobian(moved, np.zeros(used.sum()), np.full(used.sum(), 1e-5))
-        se[:] = np.sqrt((jacobian @ covariance[np.ix_(used, used)] * jacobian).sum(axis=1).clip(0))
-    se = se.where(se > 0)
-    half = critical_value(level) * se
-    table = pd.DataFrame(
-        {"estimate": estimate, "se": se, "lower": estimate - half, "upper": estimate + half}
+    block = covariance[np.ix_(used, used)]
+    return Estimates(
+        estimate.index,
+        estimate.to_numpy(),
+        propagate(jacobian, block),
+        lambda at: jacobian[at] @ block @ jacobian[at].T,
     )
-    shares = table.index[: fitted.parameters.clusters]
-    table.loc[shares] = table.loc[shares].clip(0, 1)
-    return table
 
 
 def cluster_table(
@@ -205,7 +203,7 @@ def cluster_table(
     """Return the table of `MixtureFit.clusters`."""
     count, shares = fitted.parameters.clusters, fitted.parameters.proportions
     jacobian = np.diag(shares) - np.outer(shares, shares)
-    variances = np.diag(jacobian @ fitted.covariance[:count, :count] @ jacobian)
+    variances = propagate(jacobian, fitted.covariance[:count, :count])
     return pd.DataFrame(
         {
             "cluster": cluster_index(count),

@@ -9,6 +9,8 @@ from typing import Any
 import numba
 import numpy as np
 import pytensor.tensor as pt
+from numba.extending import is_jitted
+from pytensor.gradient import DisconnectedType
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import register_funcify_default_op_cache_key
 
@@ -36,6 +38,35 @@ class KernelOp(Op):
             storage[0] = value
 
 
+class DifferentiableOp(KernelOp):
+    """A kernel with a gradient. A subclass also gives `dependence` and `gradients`.
+
+    Attributes
+    ----------
+    dependence : tuple of tuples of int
+        For each of the first inputs, the outputs to differentiate in it. Later inputs are data, and
+        other outputs only carry what `gradients` reuses.
+    """
+
+    dependence: tuple[tuple[int, ...], ...]
+
+    def gradients(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
+        """Return the gradient in each input of `dependence`, given that in each output."""
+        raise NotImplementedError
+
+    def connection_pattern(self, node: Apply) -> list[list[bool]]:
+        data = [()] * (len(node.inputs) - len(self.dependence))
+        return [[k in own for k in range(len(node.outputs))] for own in (*self.dependence, *data)]
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
+        cotangents = [
+            output.zeros_like() if isinstance(given.type, DisconnectedType) else given
+            for output, given in zip(outputs, cotangents, strict=True)
+        ]
+        data = inputs[len(self.dependence) :]
+        return [*self.gradients(inputs, outputs, cotangents), *(DisconnectedType()() for _ in data)]
+
+
 @register_funcify_default_op_cache_key(KernelOp)
 def _compiled(op: KernelOp, **_: Any) -> tuple[Any, int]:
     kernel = op.kernel
@@ -43,6 +74,8 @@ def _compiled(op: KernelOp, **_: Any) -> tuple[Any, int]:
     def call(*inputs: np.ndarray) -> Arrays:
         return kernel(*inputs)
 
-    # PyTensor's disk cache cannot see inside a kernel, and would outlive a change to one.
-    sources = sorted(Path(inspect.getfile(type(op))).parent.glob("*.py"))
+    # PyTensor's disk cache cannot see inside a kernel, and would outlive a change to one, or to the
+    # compiled functions that its module imports.
+    loops = filter(is_jitted, vars(inspect.getmodule(type(op))).values())
+    sources = sorted({Path(inspect.getfile(loop.py_func)) for loop in loops})
     return numba.njit(call), zlib.crc32(b"".join(path.read_bytes() for path in sources))

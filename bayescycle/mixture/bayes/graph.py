@@ -13,7 +13,8 @@ import pytensor.tensor as pt
 
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.inference.priors import Prior
-from bayescycle.mixture.bayes.ops import GapTerms, LogSumExp
+from bayescycle.inference.sampling.log_sum_exp import LogSumExp
+from bayescycle.mixture.bayes.gap_op import GapTerms
 from bayescycle.mixture.bayes.priors import DIMS, free_values
 from bayescycle.mixture.estimation.density import QuadraticForm, log_density, squared_distances
 from bayescycle.mixture.estimation.estimate import PointEstimate

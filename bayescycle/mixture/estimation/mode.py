@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayescycle.inference.mode import find_mode
 from bayescycle.inference.priors import Prior
 from bayescycle.mixture.estimation.likelihood import Likelihood
 from bayescycle.mixture.estimation.sandwich import gradient, information
@@ -51,28 +52,23 @@ def curvature(
 def posterior_mode(
     likelihood: Likelihood, start: Parameters, priors: Mapping[str, Prior], hessian: np.ndarray
 ) -> Parameters:
-    """Climb from the maximum of the likelihood to the mode under `priors`, by L-BFGS.
+    """Climb from the maximum of the likelihood to the mode under `priors`.
 
     `hessian` is the `curvature` at `start`, which sets the scale of the steps.
     """
-    from scipy.optimize import minimize
-
     steps = np.linalg.inv(np.linalg.cholesky(hessian)).T
     if likelihood.structure.covariance.fixed:
         steps[-len(start.covariance) :] = 0
 
-    def objective(position: np.ndarray) -> tuple[float, np.ndarray]:
+    def log_posterior(position: np.ndarray) -> tuple[float, np.ndarray]:
         trial = start.with_vector(start.vector + steps @ position)
         try:
             with np.errstate(over="raise", invalid="raise", divide="raise"):
                 e_step, (density, prior_gradient) = likelihood(trial), log_prior(priors, trial)
-                return -e_step.log_likelihood - density, -(
-                    gradient(e_step) + prior_gradient
-                ) @ steps
+                return e_step.log_likelihood + density, (gradient(e_step) + prior_gradient) @ steps
         except (np.linalg.LinAlgError, FloatingPointError):
-            return 1e100, np.zeros(len(position))
+            return -1e100, np.zeros(len(position))
 
-    options = {"ftol": 1e-13, "gtol": 1e-3, "maxiter": 500}
-    found = minimize(objective, np.zeros(len(steps)), jac=True, method="L-BFGS-B", options=options)
-    mode = start.with_vector(start.vector + steps @ found.x)
+    position, _ = find_mode(log_posterior, len(steps), tolerance=1e-3)
+    mode = start.with_vector(start.vector + steps @ position)
     return replace(mode, logits=np.log(mode.proportions))

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayescycle.data.design import Design
 from bayescycle.errors import InputError
+from bayescycle.inference.estimates import summarise_draws
 from bayescycle.inference.fdr import bayesian_q_values
 from bayescycle.mixture.estimation.sample_noise import SampleNoise
 from bayescycle.mixture.hypotheses.null_hypotheses import NullHypotheses
@@ -57,4 +58,5 @@ def credible_band(curve_draws: CurveDraws, level: float, pairs: NullHypotheses) 
         np.array([-1, 1]) @ pairs.select(curve_draws(pairs.points, sample_noise))
         for sample_noise in (False, True)
     )
-    return [plain.mean(axis=0), *np.quantile(noisy, [(1 - level) / 2, (1 + level) / 2], axis=0)]
+    band = summarise_draws(noisy, level)
+    return [plain.mean(axis=0), band["lower"], band["upper"]]

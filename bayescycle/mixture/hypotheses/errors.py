@@ -5,9 +5,9 @@ from itertools import product
 from typing import Self
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc, stdtrit
+from scipy.special import chdtrc, fdtrc
 
-from bayescycle.inference.wald import wald_statistic
+from bayescycle.inference.wald import critical_value, wald_statistic
 from bayescycle.mixture.estimation.sample_noise import SampleNoise
 from bayescycle.mixture.hypotheses.null_hypotheses import NullHypotheses
 
@@ -86,7 +86,7 @@ class CurveErrors:
             if self.noise
             else np.inf
         )
-        return stdtrit(df, (1 + level) / 2) * np.sqrt(variance)
+        return critical_value(level, df) * np.sqrt(variance)
 
     def test(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return W = cᵀ Cov(c)⁻¹ c for the contrasts c of these curves, and its p-value.

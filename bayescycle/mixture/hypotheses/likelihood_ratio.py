@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.special import chdtrc
@@ -9,6 +10,7 @@ from tqdm import tqdm
 
 from bayescycle.curves.fitting import descend
 from bayescycle.inference.hypothesis import resampled_p_value
+from bayescycle.inference.resampling import resample
 from bayescycle.mixture.estimation.em import TOLERANCE, free_curves, m_step, maximise
 from bayescycle.mixture.estimation.likelihood import EStep, Likelihood, Whitening
 from bayescycle.mixture.estimation.observations import Observations
@@ -29,20 +31,21 @@ def likelihood_ratio_test(
     grids = [structure.design.observed(k) for k in hypotheses.environments]
     if structure.mean.shape_size and not all(np.array_equal(t, hypotheses.times) for t in grids):
         return Outcome.untestable("nonlinear curves on different times need method='wald'")
-    statistics, replicates = (
-        np.empty(len(hypotheses.clusters)),
-        np.empty((len(hypotheses.clusters), resamples)),
-    )
+
+    def simulated_ratios(constraint: Constraint, null: Parameters, count: int) -> np.ndarray:
+        fits = (maximise(Likelihood(structure, simulate(null)), null) for _ in range(count))
+        return np.array([constraint.ratio(fit.e_step)[0] for fit in fits])
+
+    statistics, p_values = np.empty((2, len(hypotheses.clusters)))
     for k in tqdm(range(len(statistics)), "refits", leave=False, disable=None, delay=2):
         constraint = Constraint(hypotheses.take(k))
         statistics[k], restricted = constraint.ratio(hypotheses.e_step)
-        for draw in range(resamples):
-            likelihood = Likelihood(structure, simulate(restricted.parameters))
-            free = maximise(likelihood, restricted.parameters).e_step
-            replicates[k, draw] = constraint.ratio(free)[0]
-    if resamples:
-        return Outcome(statistics, resampled_p_value(statistics, replicates))
-    return Outcome(statistics, chdtrc(hypotheses.df, statistics))
+        if resamples:
+            ratios = partial(simulated_ratios, constraint, restricted.parameters)
+            p_values[k] = resampled_p_value(statistics[k], resample(ratios, resamples, chunk=1))
+        else:
+            p_values[k] = chdtrc(hypotheses.df, statistics[k])
+    return Outcome(statistics, p_values)
 
 
 @dataclass(frozen=True, eq=False)

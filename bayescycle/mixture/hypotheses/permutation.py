@@ -7,6 +7,7 @@ from scipy.special import fdtrc
 
 from bayescycle.data.design import Design
 from bayescycle.inference.hypothesis import resampled_p_value
+from bayescycle.inference.resampling import resample
 from bayescycle.mixture import rules
 
 _SHUFFLES_PER_TIME = 2000
@@ -50,12 +51,17 @@ def _between(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 def _permutation_test(strata: list[Stratum], rng: np.random.Generator) -> np.ndarray:
-    observed, permuted = np.zeros(1), np.zeros((rules.PERMUTATIONS, 1))
-    for values, groups in strata:
-        shuffles = rng.random((_SHUFFLES_PER_TIME, len(groups))).argsort(axis=1)
-        squares = _between(values, groups[shuffles])
-        permuted = permuted + squares[rng.integers(len(squares), size=rules.PERMUTATIONS)]
-        observed = observed + _between(values, groups)
+    def relabelled(count: int) -> np.ndarray:
+        # The statistic is a sum over times, so each time's shuffles can serve many permutations.
+        total = np.zeros((count, 1))
+        for values, groups in strata:
+            shuffles = rng.random((_SHUFFLES_PER_TIME, len(groups))).argsort(axis=1)
+            squares = _between(values, groups[shuffles])
+            total = total + squares[rng.integers(len(squares), size=count)]
+        return total
+
+    observed = np.sum([_between(values, groups) for values, groups in strata], axis=0)
+    permuted = resample(relabelled, rules.PERMUTATIONS)
     # Relabellings that only swap whole groups tie with the data, up to rounding.
     return resampled_p_value(observed * (1 - 1e-9), permuted.T)
 

@@ -9,11 +9,11 @@ import pytest
 from scipy import special
 
 import bayescycle as bc
+from bayescycle.inference.sampling.log_sum_exp import LogSumExp
 from bayescycle.inference.sampling.sampler import uncompiled_mode
 from bayescycle.mixture.bayes import pointwise as pointwise_module
 from bayescycle.mixture.bayes.draws import relabel
 from bayescycle.mixture.bayes.graph import build_model
-from bayescycle.mixture.bayes.ops import LogSumExp
 from bayescycle.mixture.bayes.priors import free_values
 from bayescycle.mixture.estimation.sandwich import gradient
 from bayescycle.studies.vein_grafts import simulate_vein_grafts
