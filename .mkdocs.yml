@@ -59,4 +59,4 @@ plugins:
             show_root_full_path: false
             show_root_heading: true
             show_source: false
-            filters: ["!^_", "!^(from_record|to_record|estimate|procedure|prepare_screen|quantity|drawing_times|plot_rows|with_notes)$"]
+            filters: ["!^_", "!^(from_record|to_record|estimate|procedure|prepare_screen|quantity|plotting_times|plot_rows|with_notes)$"]

@@ -151,21 +151,21 @@ class MixtureResult(ABC):
             data = data.environment(environment)
         rows = self._members()
         members = {j: values[rows.get(j, [])] for j in self._numbers(clusters)}
-        curves = self.curves_at(self.drawing_times)
+        curves = self.curves_at(self.plotting_times)
         return figures.plot_members(data, members, curves, self.quantity, truth, axes)
 
     def plot_environments(
         self, clusters: Sequence[int] | None = None, axes: SomeAxes = None
     ) -> np.ndarray:
         """Draw a panel for each cluster, with its curves in all environments overlaid."""
-        curves, time = self._titled(self.curves_at(self.drawing_times), clusters), self._time
+        curves, time = self._titled(self.curves_at(self.plotting_times), clusters), self._time
         return figures.plot_overlaid(curves, "title", "environment", time, self.quantity, axes=axes)
 
     def plot_curves(
         self, clusters: Sequence[int] | None = None, axes: SomeAxes = None
     ) -> np.ndarray:
         """Draw a panel for each environment, with the curves of all clusters overlaid."""
-        curves, time = self._titled(self.curves_at(self.drawing_times), clusters), self._time
+        curves, time = self._titled(self.curves_at(self.plotting_times), clusters), self._time
         return figures.plot_overlaid(curves, "environment", "title", time, self.quantity, axes=axes)
 
     def plot_differences(
@@ -182,7 +182,7 @@ class MixtureResult(ABC):
         data = self._point.data
         first, *others = data.environment_names
         pairs = pairs or [(first, name) for name in others]
-        table = self.differences(pairs, self.drawing_times) if pairs else pd.DataFrame()
+        table = self.differences(pairs, self.plotting_times) if pairs else pd.DataFrame()
         if table.empty:
             raise InputError("Differences need two environments that cover the same times.")
         return plotting.plot_differences(data, self._titled(table, clusters), self._unit, axes)
@@ -222,7 +222,7 @@ class MixtureResult(ABC):
         part = replace(point.data.take(rows), values=point.profiles.to_numpy()[rows])
         places = ("cluster " + genes["cluster"].astype("string")).fillna(genes["status"])
         named = genes[["cluster"]].assign(gene=genes["gene"].str[:20] + " (" + places + ")")
-        curves = named.drop_duplicates().merge(self.curves_at(self.drawing_times), on="cluster")
+        curves = named.drop_duplicates().merge(self.curves_at(self.plotting_times), on="cluster")
         return series.plot_genes(part, list(named["gene"]), curves, axes, self.quantity)
 
     def plot_proportions(self, ax: "Axes | None" = None) -> "Axes":
@@ -240,7 +240,7 @@ class MixtureResult(ABC):
         return f"{'Response' if centred else 'Expression'} ({self._unit})"
 
     @property
-    def drawing_times(self) -> int | None:
+    def plotting_times(self) -> int | None:
         """The `times` of `curves_at` to draw. A mean for each time says nothing between them."""
         return None if isinstance(self._point.estimate.structure.mean, PerTime) else _CURVE_POINTS
 

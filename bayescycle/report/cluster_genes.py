@@ -29,7 +29,7 @@ def _explorer(fit: MixtureFit) -> Explorer:
     placed = cluster > 0
     size = np.full(len(genes), np.nan)
     size[placed] = np.nanstd(values[placed], axis=1)
-    digits, grid = len(str(len(fit.clusters))), fit.curves_at(fit.drawing_times)
+    digits, grid = len(str(len(fit.clusters))), fit.curves_at(fit.plotting_times)
     labels = np.array(["", *(f"{j:{digits}}" for j in fit.clusters["cluster"])], object)
     columns = {
         "Cluster": labels[cluster],

@@ -91,7 +91,7 @@ def test_the_refit_ignores_a_shock_in_the_first_two_samples():
 def test_a_cluster_is_drawn_with_its_curve_and_the_truth(mixture, grafts):
     truth = grafts.curves().query("cluster == 2 and environment == 'low flow'")
     [ax] = mixture.plot_clusters([2], "low flow", truth, new_axes())
-    curve = mixture.curves_at(mixture.drawing_times).query(
+    curve = mixture.curves_at(mixture.plotting_times).query(
         "cluster == 2 and environment == 'low flow'"
     )
     assert has_line(ax, curve["time"], curve["estimate"])

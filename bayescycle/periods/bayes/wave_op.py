@@ -9,12 +9,10 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.gradient import DisconnectedType
-from pytensor.graph import Apply
 
 from bayescycle.compiling import compiled
 from bayescycle.curves.wave_table import WaveTable, interpolate, tabulate
-from bayescycle.inference.sampling.kernel_op import Arrays, KernelOp
+from bayescycle.inference.sampling.kernel_op import Arrays, DifferentiableOp
 from bayescycle.periods.estimation.bounds import Bounds
 from bayescycle.periods.rules import MAX_SIGMA
 
@@ -53,20 +51,17 @@ def _waves(*inputs: Any) -> Arrays:
     return out[0], out[1], out[2], out[3], out[4], out[5]
 
 
-class _Waves(KernelOp):
+class _Waves(DifferentiableOp):
     """Returns the real and imaginary parts of the wave, then those of its two derivatives."""
 
     kernel = staticmethod(_waves)
+    dependence = ((0, 1), (0, 1))
 
     def shapes(self, *inputs: Any) -> list[tuple[int | None, ...]]:
         return [(inputs[0].type.shape[0], None)] * 6
 
-    def connection_pattern(self, node: Apply) -> list[list[bool]]:
-        return [[k < 2 and part < 2 for part in range(6)] for k in range(len(node.inputs))]
-
-    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
-        derivatives = [
+    def gradients(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
+        return [
             (cotangents[0] * real + cotangents[1] * imaginary).sum(axis=1, keepdims=True)
             for real, imaginary in (outputs[2:4], outputs[4:])
         ]
-        return [*derivatives, *(DisconnectedType()() for _ in inputs[2:])]
