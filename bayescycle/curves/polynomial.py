@@ -83,3 +83,17 @@ class BSpline(Curve):
         basis = interpolate.BSpline(knots, np.eye(functions), degree)(scale(times, observed))
         basis[:, 0] = 1  # the functions sum to 1, so this spans the same curves
         return basis
+
+
+def natural_spline(x: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """Return a basis of the cubic splines that are straight beyond their outer knots.
+
+    The first two columns are 1 and a line, and each inner knot adds one.
+    """
+    knots = np.unique(knots)
+    if len(knots) == 1:
+        return np.ones((len(x), 1))
+    x, knots = (x - knots[0]) / np.ptp(knots), (knots - knots[0]) / np.ptp(knots)
+    cubes = (x[:, None] - knots).clip(0) ** 3
+    differences = (cubes[:, :-1] - cubes[:, -1:]) / (1 - knots[:-1])
+    return np.column_stack([np.ones(len(x)), x, differences[:, :-1] - differences[:, -1:]])

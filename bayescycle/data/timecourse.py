@@ -1,6 +1,7 @@
 """The data model, a gene-by-sample matrix with the design of its samples, and how to read one."""
 
 import hashlib
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -18,7 +19,8 @@ from bayescycle.data.measurements import Measurements
 from bayescycle.data.options import TRANSFORMS, check_choice
 from bayescycle.data.readers.experiment import read_measurements
 from bayescycle.data.transforms import apply_transform, undo_transform
-from bayescycle.data.wording import Caution, count, listing, quote, suggest
+from bayescycle.data.vocabulary import CONTROL
+from bayescycle.data.wording import Caution, count, listing, option, quote, suggest
 from bayescycle.errors import InputError
 
 _DESIGN_FIELDS = tuple(item.name for item in fields(Design))
@@ -230,6 +232,48 @@ class TimeCourse:
             else self.take_samples(self.environments == name)
         )
 
+    def with_reference(self, name: str | None = None) -> Self:
+        """Put first the environment that the others are set against.
+
+        By default, those named like a control come first: "wt", "control", "mock", "Liver_WT".
+        """
+        if name is not None:
+            self.environment(name)
+        ranks = {
+            other: _likeness_to_control(other) if name is None else other == name
+            for other in self.environment_names
+        }
+        order = np.argsort([-int(ranks[other]) for other in self.environments], kind="stable")
+        return replace(self.take_samples(order), status=self.status)
+
+    def adjusted_for(self, columns: str | Iterable[str] | None) -> Self:
+        """Name the columns of the sheet that models allow for, as categories or as numbers.
+
+        "none", or no names, allows for none. None changes nothing: by default, models allow for
+        the columns that name a batch or a subject.
+        """
+        if columns is None:
+            return self
+        names = [] if columns == "none" else [columns] if isinstance(columns, str) else columns
+        headers = {header.casefold(): header for header in self.sheet}
+        chosen = []
+        for name in names:
+            header = name if name in self.sheet else headers.get(str(name).casefold())
+            if header is None:
+                raise InputError(
+                    f"{option('adjust')} names {suggest(name, self.sheet)}, which is not a column "
+                    f"of the sample sheet. It has {listing(self.sheet, 20) or 'none'}."
+                )
+            for role in ("time", "environment"):
+                if header in self.sheet_roles.get(role, ()):
+                    raise InputError(
+                        f"{option('adjust')} names {quote(header)}, which gives the {role}, and so "
+                        "is what the models test. Name other columns."
+                    )
+            chosen.append(header)
+        roles = self.sheet_roles | {"adjust": tuple(dict.fromkeys(chosen))}
+        return replace(self, sheet_roles=roles)
+
     def with_notes(self, *notes: str) -> Self:
         """Add notes; those that are a `Caution` are warnings too."""
         cautions = (str(note) for note in notes if isinstance(note, Caution))
@@ -362,6 +406,12 @@ def _as_fields(design: Design) -> dict[str, Any]:
 def _cells(column: Iterable[Any]) -> list[Any]:
     """Return a column's values, with empty text for those that are missing."""
     return ["" if pd.isna(value) is True else value for value in pd.Series(column, dtype=object)]
+
+
+def _likeness_to_control(name: str) -> int:
+    """The number of words in a name that mean a control, and more if that is all that it says."""
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
+    return sum(word in CONTROL for word in words) + 2 * (name in CONTROL)
 
 
 def _composed(name: str) -> str:

@@ -66,6 +66,15 @@ REPLICATE = Names(
     "(bio|biological)?(rep|repl|replicate|repeat)s?(id|no|number)?",
     "subject|donor|patient|animal|mouse|individual",
 )
+# The columns that models allow for unless they are told otherwise.
+SUBJECT = Names(
+    "(subject|donor|patient|participant|volunteer|animal|mouse|individual)s?(id|no|number|name)?"
+)
+BATCH = Names(
+    ".*batch.*|(seq|sequencing)?(run|lane|plate|flowcell)(id|no|number)?"
+    "|(block|study|experiment|cohort|litter)(id|no|number)?"
+)
+CONTROL = Names("wt|wildtype|control|ctrl|ctl|mock|untreated|vehicle|veh|dmso|sham|normal")
 TIME_UNIT = Names("(time)?units?")
 VALUE = Names(
     "values?|expression(value|level)?|expr",

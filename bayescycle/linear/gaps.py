@@ -14,6 +14,7 @@ Use `Gaps.of(missing).under(precision)`. The loops behind it are public for othe
 call. Importing this module loads Numba, so import it only once a value is known to be missing.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -99,6 +100,21 @@ class GapSolver:
         """Return e for each missing value, given Q r as (genes, samples)."""
         zero, unused = np.zeros((1, self.samples)), np.zeros((1, len(residuals)))
         return self.solve(residuals, zero, unused)[:, 0]
+
+    def lost_products(self, weighted: Sequence[np.ndarray]) -> np.ndarray:
+        """Return what the gaps take from uᵀQ v, for each gene and each pair of k vectors.
+
+        `weighted` holds Q u for each vector, as (genes, samples). The result is (genes, k, k).
+        """
+        rows, patterns, columns, starts, _ = self.index
+        sizes = np.diff(starts)[patterns]
+        firsts = np.cumsum(sizes) - sizes
+        places = columns[np.arange(sizes.sum()) + np.repeat(starts[patterns] - firsts, sizes)]
+        pulls = np.array([part[np.repeat(rows, sizes), places] for part in weighted])
+        shifts = np.array([self.shifts(part) for part in weighted])
+        lost = np.zeros((len(weighted[0]), len(weighted), len(weighted)))
+        lost[rows] = np.add.reduceat(pulls[:, None] * shifts, firsts, axis=-1).T
+        return lost
 
     def sum_shifts(self, shifts: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return Σ_j w_ji e_ji as (genes, samples), and Σ_i w_ji e_ji as (means, samples)."""

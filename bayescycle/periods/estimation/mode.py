@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayescycle.curves.quadrature import wave
-from bayescycle.linear.moderation import moderate
+from bayescycle.linear.moderation import shrink_logs
 from bayescycle.periods.estimation.ascent import ascend
 from bayescycle.periods.estimation.least_squares import fit_each, fit_shared
 from bayescycle.periods.estimation.problem import Problem
@@ -63,7 +63,7 @@ def starting_point(problem: Problem) -> Mode:
         weighing = problem.variances.scales(scale)
         curves, sse = weighted_least_squares(problem, observations.values, weighing)
         variances = sse / observations.counts + (1e-3 * spread) ** 2
-        scale = np.sqrt(moderate(variances, observations.counts - 4)[0])
+        scale = np.sqrt(shrink_logs(variances, observations.counts - 4)[0])
 
     period, sigma, amplitude, phase, intercept, slope = curves.T
     cultures = slice(1) if problem.periods == "shared" else slice(None)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayescycle.linear.moderation import moderate
+from bayescycle.linear.moderation import shrink_logs
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class GeneVariances:
 
     def moderate(self, variances: np.ndarray, df: np.ndarray) -> tuple[np.ndarray, float]:
         """Return the genes' variances for use as weights, and how far each rests on its own."""
-        return moderate(variances, df)
+        return shrink_logs(variances, df)
 
     def scales(self, spread: np.ndarray) -> np.ndarray:
         """Return what each gene's residuals are measured against, given their spread."""
