@@ -27,14 +27,16 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     """Read the data, print its design, and write it as a long table if asked."""
-    from bayescycle.data.timecourse import prepare
+    from bayescycle.linear.terms import Adjustment
     from bayescycle.report.files import write_csv
     from bayescycle.storage.atomic import atomic_file
 
     if options.out:
-        _check_replaceable(Path(options.out), [*options.data, options.samples])
+        _check_replaceable(Path(options.out), [*options.data, options.samples, options.names])
     unchanged = inputs.read_unchanged(options)
-    data = prepare(unchanged, options.transform)
+    data = inputs.read_data(options, unchanged)
+    cells = data.sample_table.membership
+    data = data.with_notes(*Adjustment.of(data.sample_table).notes(cells, "time and environment"))
     if options.out:
         with atomic_file(options.out) as draft:
             write_csv(_tidy(unchanged), draft)

@@ -45,6 +45,18 @@ def add_options(parser: ArgumentParser) -> None:
         default="auto",
         help="how to put the values on a log scale (default: judged from the values)",
     )
+    parser.add_argument(
+        "--adjust",
+        nargs="+",
+        action="extend",
+        metavar="A,B",
+        help="columns of the sheet to allow for, or 'none' (default: batches and subjects)",
+    )
+    parser.add_argument(
+        "--names",
+        metavar="TABLE",
+        help="common names for the identifiers (default: a column of symbols in the data)",
+    )
     group = parser.add_argument_group("if a message says that the input is ambiguous")
     for name, text in _LISTS.items():
         group.add_argument(_flag(name), nargs="+", action="extend", metavar="A,B", help=text)
@@ -55,11 +67,12 @@ def add_options(parser: ArgumentParser) -> None:
     group.add_argument("--separator", metavar="MARK", help="one character, or 'tab'")
 
 
-def read_data(options: Namespace) -> "TimeCourse":
-    """Read and transform the data that the options name."""
+def read_data(options: Namespace, unchanged: "Measurements | None" = None) -> "TimeCourse":
+    """Read and transform the data that the options name, unless they were read already."""
     from bayescycle.data.timecourse import prepare
 
-    return prepare(read_unchanged(options), options.transform)
+    data = prepare(unchanged or read_unchanged(options), options.transform)
+    return data.adjusted_for(options.adjust and _items(options.adjust)).with_names(options.names)
 
 
 def read_unchanged(options: Namespace) -> "Measurements":
@@ -67,12 +80,7 @@ def read_unchanged(options: Namespace) -> "Measurements":
     from bayescycle.data.readers.experiment import read_measurements
 
     given = {f.name: value for f in fields(Options) if (value := getattr(options, f.name))}
-    for name in given.keys() & _LISTS.keys():
-        # A name that holds a comma can be given if the list is written with spaces.
-        if len(given[name]) == 1:
-            given[name] = [item.strip() for item in given[name][0].split(",")]
-    if given.get("environment_columns") == ["none"]:
-        given["environment_columns"] = []
+    given |= {name: _items(value) for name, value in given.items() if isinstance(value, list)}
     if given.get("separator") in ("tab", "\\t"):
         given["separator"] = "\t"
     return read_measurements(options.data, options.samples, **given)
@@ -82,7 +90,7 @@ def read_markers(given: str, data: "TimeCourse", options: Namespace) -> list[str
     """Read A,B,C or a file of names; all of them must be genes of `data`."""
     from bayescycle.data.readers.gene_annotations import read_gene_list
 
-    names = read_gene_list(given, data.genes, options.encoding)
+    names = read_gene_list(given, data.gene_index, options.encoding)
     return list(dict.fromkeys(data.select(names).genes))
 
 
@@ -97,10 +105,15 @@ def input_hashes(options: Namespace, *others: Any) -> dict[str, str]:
     """The SHA-256 of the data, the sample sheet and any of `others` that is a file."""
     from bayescycle.report.files import file_hash
 
-    names = [str(name) for name in (*options.data, options.samples, *others) if name]
+    names = [str(name) for name in (*options.data, options.samples, options.names, *others) if name]
     # A list of markers can exceed the longest file name, and `is_file` would then raise.
     paths = {name: Path(name).expanduser() for name in names if len(Path(name).name) < 250}
     return {name: file_hash(path) for name, path in paths.items() if path.is_file()}
+
+
+def _items(words: list[str]) -> list[str]:
+    """Split A,B. A name that holds a comma can be given if the list is written with spaces."""
+    return [item.strip() for item in words[0].split(",")] if len(words) == 1 else words
 
 
 def _flag(name: str) -> str:

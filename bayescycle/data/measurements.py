@@ -15,7 +15,8 @@ _ROWS_AT_ONCE = 2048
 class Measurements:
     """A gene-by-sample matrix and its design: what the readers give, and `TimeCourse` starts from.
 
-    `notes` says what was done to the input. Those that are a `Caution` become warnings.
+    `names` are the genes' common names, where the input has them. `notes` says what was done to
+    the input. Those that are a `Caution` become warnings.
     """
 
     genes: np.ndarray
@@ -23,6 +24,7 @@ class Measurements:
     design: Design
     time_unit: str | None = None
     notes: tuple[str, ...] = ()
+    names: np.ndarray | None = None
 
     @classmethod
     def from_unsorted(

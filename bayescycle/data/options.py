@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from bayescycle.errors import InputError
 
-TRANSFORMS = ("auto", "none", "log2", "counts")
+TRANSFORMS = ("auto", "none", "log2", "counts", "ct")
 JOINS = ("replicates", "environments")
 DECIMALS = (".", ",")
+_LISTS = ("times", "sheets", "environments", "environment_columns", "adjust", "ignore", "missing")
 
 
 def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
@@ -31,6 +32,7 @@ class Options:
     environment_columns: Sequence[str] | None = None
     replicate_column: str | None = None
     value_column: str | None = None
+    adjust: Sequence[str] | None = None
     ignore: Sequence[str] = ()
     missing: Sequence[str] = ()
     decimal: str | None = None
@@ -39,10 +41,12 @@ class Options:
     layer: str | None = None
 
     def __post_init__(self) -> None:
-        for name in ("times", "sheets", "environments", "environment_columns", "ignore", "missing"):
+        for name in _LISTS:
             if (value := getattr(self, name)) is not None:
                 items = [value] if isinstance(value, str) else value
-                object.__setattr__(self, name, tuple(map(str, items)))
+                items = tuple(map(str, items))
+                is_none = name in ("environment_columns", "adjust") and items == ("none",)
+                object.__setattr__(self, name, () if is_none else items)
         for name, choices in (("join", JOINS), ("decimal", DECIMALS)):
             if getattr(self, name) is not None:
                 check_choice(name, getattr(self, name), choices)

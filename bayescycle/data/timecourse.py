@@ -2,8 +2,7 @@
 
 import hashlib
 import re
-import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -15,9 +14,11 @@ import pandas as pd
 from bayescycle.data import limits, quality
 from bayescycle.data.cleaning import clean
 from bayescycle.data.design import Design
+from bayescycle.data.identifiers import GeneIndex
 from bayescycle.data.measurements import Measurements
 from bayescycle.data.options import TRANSFORMS, check_choice
 from bayescycle.data.readers.experiment import read_measurements
+from bayescycle.data.readers.gene_annotations import read_names
 from bayescycle.data.transforms import apply_transform, undo_transform
 from bayescycle.data.vocabulary import CONTROL
 from bayescycle.data.wording import Caution, count, listing, option, quote, suggest
@@ -44,21 +45,23 @@ class TimeCourse:
         (under half), "all zero", "constant" or "too few counts" (never 10).
     time_unit : str or None
     transform : str
-        What was done to the values as read: "none", "log2" or "counts".
+        What was done to the values as read: "none", "log2", "counts" or "ct".
     notes : tuple of str
         What was done to the input and what was odd about it, in plain sentences.
     warnings : tuple of str
         Those of the notes that call for a look, such as a sample that was left out.
     offset : float
     size_factors : array of float, shape (samples,), or None
-        After a transform, `values` is log2(x / size_factors + offset).
+        After "log2" or "counts", `values` is log2(x / size_factors + offset).
     counts : array of float, shape (genes, samples), or None
         The counts as read, if the transform was "counts".
     sheet : dict of arrays of str, shape (samples,)
         Each column of the sample sheet, as text under its own header.
     sheet_roles : dict of tuples of str
         The headers in `sheet` that gave the "sample", "time", "time_unit", "environment" and
-        "replicate". A role that no column gave is absent.
+        "replicate", and those to "adjust" for. A role that no column gave is absent.
+    names : array of str, shape (genes,), or None
+        Common names, such as symbols, for the identifiers in `genes`. Empty where unknown.
     """
 
     genes: np.ndarray
@@ -77,6 +80,7 @@ class TimeCourse:
     counts: np.ndarray | None = None
     sheet: dict[str, np.ndarray] = field(default_factory=dict)
     sheet_roles: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    names: np.ndarray | None = None
 
     @classmethod
     def from_arrays(
@@ -154,6 +158,18 @@ class TimeCourse:
         return self.sample_table.names
 
     @property
+    def labels(self) -> np.ndarray:
+        """Each gene's common name where that is known, and otherwise its identifier."""
+        if self.names is None:
+            return self.genes
+        return np.where(self.names == "", self.genes, self.names)
+
+    @cached_property
+    def gene_index(self) -> GeneIndex:
+        """What finds the rows of an identifier or a name."""
+        return GeneIndex(self.genes, self.names)
+
+    @property
     def usable(self) -> Self:
         """The genes whose status is "ok"."""
         return self.take(self.status == "ok")
@@ -177,22 +193,22 @@ class TimeCourse:
         ).hexdigest()
 
     def select(self, genes: str | Iterable[str]) -> Self:
-        """Keep the named genes, in the order given, with every row that has such a name."""
-        rows = defaultdict(list)
-        for row, name in enumerate(self.genes):
-            rows[_composed(name)].append(row)
-        wanted = [genes] if isinstance(genes, str) else genes
-        names = list(dict.fromkeys(_composed(str(name)) for name in wanted))
+        """Keep genes in the order given, with every row that has such an identifier or name.
+
+        Identifiers win over names, and those of Ensembl match in any version.
+        """
+        index = self.gene_index
+        names = list(dict.fromkeys(map(str, [genes] if isinstance(genes, str) else genes)))
         if not names:
             raise InputError("The list of genes is empty. Name at least one.")
-        if unknown := [name for name in names if name not in rows]:
-            shown = ", ".join(suggest(name, rows) for name in unknown[:5])
+        if unknown := [name for name in names if not index.rows(name)]:
+            shown = ", ".join(suggest(name, index.spellings) for name in unknown[:5])
             more = f" and {len(unknown) - 5:,} more" if len(unknown) > 5 else ""
             raise InputError(
                 f"These genes are not in the data: {shown}{more}. Use the table's own names, "
                 f"such as {listing(self.genes[:3])}."
             )
-        return self.take(np.array([row for name in names for row in rows[name]]))
+        return self.take(pd.unique(np.concatenate([index.rows(name) for name in names])))
 
     def take(self, rows: np.ndarray) -> Self:
         """Keep genes by position or by a boolean mask."""
@@ -201,6 +217,7 @@ class TimeCourse:
             genes=self.genes[rows],
             values=self.values[rows],
             status=self.status[rows],
+            names=None if self.names is None else self.names[rows],
             counts=None if self.counts is None else self.counts[rows],
         )
 
@@ -208,8 +225,8 @@ class TimeCourse:
         """Keep the samples of a boolean mask. Each gene's status is judged on those alone."""
         design, values = self.sample_table.take(columns), self.values[:, columns]
         factors = None if self.size_factors is None else self.size_factors[columns]
-        is_transformed = self.transform != "none"
-        measured = undo_transform(values, self.offset, factors) if is_transformed else values
+        is_logged = self.transform in ("log2", "counts")
+        measured = undo_transform(values, self.offset, factors) if is_logged else values
         return replace(
             self,
             values=values,
@@ -254,10 +271,10 @@ class TimeCourse:
         """
         if columns is None:
             return self
-        names = [] if columns == "none" else [columns] if isinstance(columns, str) else columns
+        names = [columns] if isinstance(columns, str) else list(columns)
         headers = {header.casefold(): header for header in self.sheet}
         chosen = []
-        for name in names:
+        for name in [] if names == ["none"] else names:
             header = name if name in self.sheet else headers.get(str(name).casefold())
             if header is None:
                 raise InputError(
@@ -273,6 +290,10 @@ class TimeCourse:
             chosen.append(header)
         roles = self.sheet_roles | {"adjust": tuple(dict.fromkeys(chosen))}
         return replace(self, sheet_roles=roles)
+
+    def with_names(self, names: Any) -> Self:
+        """Take the genes' common names from a table, a Series or a dict. None changes nothing."""
+        return self if names is None else replace(self, names=read_names(names, self.genes))
 
     def with_notes(self, *notes: str) -> Self:
         """Add notes; those that are a `Caution` are warnings too."""
@@ -305,7 +326,13 @@ class TimeCourse:
 
 
 def read(
-    source: Any, samples: Any = None, *, transform: str = "auto", **options: Any
+    source: Any,
+    samples: Any = None,
+    *,
+    transform: str = "auto",
+    adjust: str | Iterable[str] | None = None,
+    names: Any = None,
+    **options: Any,
 ) -> TimeCourse:
     """Read a time course, put it on a log scale, and note anything odd about it.
 
@@ -319,8 +346,13 @@ def read(
     samples : path or DataFrame, optional
         A sample sheet, with the columns sample and time, and optionally environment and
         replicate. Without one, the design is read from the table.
-    transform : {"auto", "none", "log2", "counts"}
-        "counts" applies size factors and a logarithm. "auto" chooses from the values.
+    transform : {"auto", "none", "log2", "counts", "ct"}
+        "counts" applies size factors and a logarithm, and "ct" negates qPCR cycle thresholds.
+        "auto" chooses from the values.
+    adjust : sequence of str or "none", optional
+        The columns of the sheet that models allow for. By default, batches and subjects.
+    names : path, DataFrame, Series or dict, optional
+        Common names for the identifiers. By default, a column of symbols in the table.
 
     Other Parameters
     ----------------
@@ -360,7 +392,8 @@ def read(
         If the input is unreadable, ambiguous or too large.
     """
     check_choice("transform", transform, TRANSFORMS)
-    return prepare(read_measurements(source, samples, **options), transform)
+    measured = read_measurements(source, samples, adjust=adjust, **options)
+    return prepare(measured, transform).adjusted_for(adjust).with_names(names)
 
 
 def prepare(measured: Measurements, transform: str) -> TimeCourse:
@@ -379,6 +412,7 @@ def _untransformed(measured: Measurements, size_factors: np.ndarray | None = Non
         measured.values,
         status=quality.gene_status(measured.values, size_factors),
         time_unit=measured.time_unit,
+        names=measured.names,
         **_as_fields(measured.design),
     ).with_notes(*measured.notes)
 
@@ -412,7 +446,3 @@ def _likeness_to_control(name: str) -> int:
     """The number of words in a name that mean a control, and more if that is all that it says."""
     words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
     return sum(word in CONTROL for word in words) + 2 * (name in CONTROL)
-
-
-def _composed(name: str) -> str:
-    return name if name.isascii() else unicodedata.normalize("NFC", name)

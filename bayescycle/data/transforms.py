@@ -33,6 +33,9 @@ def apply_transform(
     name = choose_transform(values) if transform == "auto" else transform
     if name == "log2":
         return _log2(values)
+    if name == "ct":
+        note = "The values were taken as qPCR cycle thresholds, and −Ct as log2 of the abundance."
+        return Transformed("ct", -values, note)
     if name == "counts":
         return _counts(values, times, environments, always_scale=transform == "counts")
     reason = "They seem to be on a log scale already" if transform == "auto" else "As asked"

@@ -51,6 +51,12 @@ GENE = Names(
     f"id|idref|uid|uniqid|identifier|locustag|({_FEATURE})s?(id)?",
     f"(gene|hgnc|mgi|{_FEATURE})?(short)?(symbol|name)s?|externalgenename|entrez(gene)?(id)?",
 )
+# Columns that may hold the genes' common names. GCT and CDT files keep them under the last two.
+SYMBOL = Names(
+    "(gene|hgnc|mgi|official|approved)*symbols?|(associated|external|pg)?gene(short)?names?",
+    "(common|standard|preferred)name|(pg)?genes?",
+    "name|description",
+)
 SAMPLE = Names("(sample|library|array)s?(id|name|title)?|run|file(name)?|variable")
 TIME = Names(
     f"(sampling|collection|elapsed)?(times?|timepoints?|zeit|temps|tiempo)(in)?({UNIT}|zt|ct)?",

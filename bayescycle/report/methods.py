@@ -154,6 +154,7 @@ def _opening(data: TimeCourse) -> str:
     scaled = data.size_factors is not None and (data.size_factors != 1).any()
     scale = {
         "none": "as given",
+        "ct": "as −Ct",
         "log2": f"as log2(value{offset})",
         "counts": f"as log2(count{' / size factor' * bool(scaled)}{offset})",
     }[data.transform]

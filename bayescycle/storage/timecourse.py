@@ -10,7 +10,7 @@ from bayescycle.storage.record import Variable
 
 _ARRAYS = {
     **dict.fromkeys(["values", "counts"], ("gene", "sample")),
-    **dict.fromkeys(["genes", "status"], ("gene",)),
+    **dict.fromkeys(["genes", "names", "status"], ("gene",)),
     **dict.fromkeys(
         ["samples", "times", "environments", "replicates", "size_factors"], ("sample",)
     ),

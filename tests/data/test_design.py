@@ -117,3 +117,13 @@ def test_counts_stay_as_read():
     part = data.take(np.array([5, 2])).take_samples(data.times > 0)
     np.testing.assert_array_equal(part.counts, counts[[5, 2]][:, [1, 0]])
     assert bc.TimeCourse.from_arrays(counts, [2, 1, 0], transform="log2").counts is None
+
+
+def test_columns_to_allow_for_are_not_environments(read):
+    table = "gene,a,b,c,d\ng,1,2,3,4\n"
+    sheet = "sample,zt,age,sex,cohort\na,0,31,f,x\nb,4,52,f,y\nc,0,47,m,y\nd,4,60,m,x\n"
+    data = read(table, sheet, adjust=["Sex", "age"])
+    assert data.environment_names == ("all",)
+    assert data.sheet_roles["adjust"] == ("sex", "age")
+    data = read(table, sheet, adjust="none", time_column="zt")
+    assert (data.environment_names, data.sheet_roles["adjust"]) == (("f", "m"), ())

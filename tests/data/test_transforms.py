@@ -105,3 +105,9 @@ def test_undetected_proteins_are_not_far_below_the_rest():
 def test_a_transform_that_cannot_apply_is_refused(transform):
     with pytest.raises(bc.InputError, match="'none'"):
         read([[-1.0, 0.5, -0.2], [0.3, -2, 1]], transform=transform)
+
+
+def test_cycle_thresholds_are_negated(read):
+    data = read("gene,0,4,8\nPer2,24,22,25\n", transform="ct")
+    assert data.values.tolist() == [[-24, -22, -25]]
+    assert data.take_samples(data.times > 0).status[0] == "ok"

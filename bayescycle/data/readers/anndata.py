@@ -29,7 +29,7 @@ def read_h5ad(path: Path, options: Options) -> Source:
     except (OSError, KeyError) as error:
         raise InputError(f"{path} is damaged, or lacks the matrix asked for ({error}).") from None
     values, obs, var = parts
-    return read_matrix(str(path), values.T, var.index, obs)
+    return read_matrix(str(path), values.T, var, obs)
 
 
 def read_anndata(source: str, data: Any, options: Options) -> Source:
@@ -39,4 +39,4 @@ def read_anndata(source: str, data: Any, options: Options) -> Source:
     values = data.X if options.layer is None else data.layers[options.layer]
     if values is None:
         raise InputError(f"{source} has no X. Choose a layer with {option('layer')}.")
-    return read_matrix(source, values.T, data.var_names, data.obs)
+    return read_matrix(source, values.T, data.var, data.obs)

@@ -197,7 +197,7 @@ def _as_measurements(
     times, unit = in_one_unit(where, samples, options.time_unit, notes)
     headers = dict.fromkeys(header for sample in samples for header in sample.sheet)
     try:
-        return Measurements.from_unsorted(
+        data = Measurements.from_unsorted(
             matrix.genes,
             matrix.values,
             names=[sample.name for sample in samples],
@@ -207,6 +207,7 @@ def _as_measurements(
             sheet={header: [s.sheet.get(header, "") for s in samples] for header in headers},
             sheet_roles=merge_roles(sample.sheet_roles for sample in samples),
             time_unit=unit,
-        ).with_notes(*dict.fromkeys(notes))
+        )
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
+    return replace(data, names=matrix.names).with_notes(*dict.fromkeys(notes))

@@ -13,15 +13,25 @@ from bayescycle.data.readers.workbook import cell_text
 
 
 def read_matrix(source: str, values: Any, genes: Any, design: pd.DataFrame) -> Source:
-    """Wrap a dense or sparse gene-by-sample matrix, with a row of `design` for each sample."""
+    """Wrap a dense or sparse gene-by-sample matrix, with a row of `design` for each sample.
+
+    `genes` are the identifiers, or a frame that they index, which may have common names.
+    """
     limits.check_shape(source, *values.shape)
     values = values.toarray() if hasattr(values, "toarray") else np.asarray(values)
     names = [cell_text(name) for name in design.index]
     has_design = len(design.columns) > 0
     if has_design and (isinstance(design.index, pd.RangeIndex) or len(set(names)) < len(names)):
         names = [f"sample {i + 1}" for i in range(len(names))]
-    columns = [_as_column(pd.Index(genes)), *(_as_column(pd.Series(column)) for column in values.T)]
-    table = Table(source, ["gene", *names], columns, np.arange(len(values)) + 1)
+    about = genes if isinstance(genes, pd.DataFrame) else pd.DataFrame(index=genes)
+    symbols = [
+        column
+        for name, column in about.items()
+        if words.SYMBOL.rank(str(name)) in (0, 1) and column.dtype.kind == "O"
+    ][:1]
+    columns = [*map(_as_column, (about.index, *symbols, *map(pd.Series, values.T)))]
+    header = ["gene", *["symbol"] * len(symbols), *names]
+    table = Table(source, header, columns, np.arange(len(values)) + 1)
     if not has_design:
         return Source("data", table)
     cells = [pa.array(names), *(_as_column(column) for _, column in design.items())]

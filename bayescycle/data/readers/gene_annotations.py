@@ -1,17 +1,21 @@
 """What users say about genes beside the expression table: lists of names, and covariates."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayescycle.data import vocabulary as words
+from bayescycle.data.identifiers import GeneIndex
 from bayescycle.data.options import Options
 from bayescycle.data.readers.delimited import read_lines
 from bayescycle.data.readers.numbers import to_numbers
 from bayescycle.data.readers.sources import WORKBOOKS, open_source
-from bayescycle.data.readers.table import is_comment, is_missing
+from bayescycle.data.readers.table import Table, is_comment, is_missing
+from bayescycle.data.readers.wide import gene_names, symbol_column
 from bayescycle.data.readers.workbook import read_cells
 from bayescycle.data.wording import listing
 from bayescycle.errors import InputError
@@ -19,24 +23,27 @@ from bayescycle.errors import InputError
 _LIST_TITLE = words.Names("markers?(genes?|ids?|names?)?|x")
 
 
-def read_gene_list(given: str, genes: Any, encoding: str | None = None) -> list[str]:
-    """Read names typed as A,B,C, or a file of them. `genes` are the names in the data.
+def read_gene_list(given: str, known: GeneIndex, encoding: str | None = None) -> list[str]:
+    """Read names typed as A,B,C, or a file of them. `known` has the genes of the data.
 
     A file has a name on each line, names separated by commas or spaces, or a table with the
-    names in one column. Names that `genes` lacks are returned too, for `select` to report.
+    names in one column. Unknown names are returned too, for `select` to report. Of the sets in
+    a GMT file, which were not made for these data, only the known genes are returned.
     """
-    known = set(genes) - {""}
     path = Path(given).expanduser()
     if given in known or len(given) > 250 or not path.exists():
-        if given not in known and re.fullmatch(r"(?i)[^,]*\.(txt|csv|tsv|xlsx|list)", given):
+        if given not in known and re.fullmatch(r"(?i)[^,]*\.(txt|csv|tsv|xlsx|list|gmt)", given):
             raise InputError(f"There is no file {given}. Give a file of names, or names as A,B,C.")
         return [name for name in _split(given, known) if name]
+    if ".gmt" in map(str.lower, path.suffixes):
+        members = [name for names in read_gmt(path, encoding).values() for name in names]
+        return [name for name in members if name in known] or members
     if path.suffix.lower() in WORKBOOKS:
         rows = read_cells(path)
     else:
         rows = [_split(line, known) for line in read_lines(path, encoding)]
     rows = [row for row in rows if any(row) and (row[0] in known or not is_comment(row))]
-    if rows and not known.intersection(rows[0]) and any(map(_is_title, rows[0])):
+    if rows and not any(name in known for name in rows[0]) and any(map(_is_title, rows[0])):
         rows = rows[1:]
     hits = [[column for column, name in enumerate(row) if name in known] for row in rows]
     columns = {column for row in hits for column in row}
@@ -47,21 +54,58 @@ def read_gene_list(given: str, genes: Any, encoding: str | None = None) -> list[
     return names
 
 
-def read_covariates(source: Any, genes: Any = None) -> pd.DataFrame:
+def read_gmt(path: Path, encoding: str | None = None) -> dict[str, list[str]]:
+    """Read gene sets: on each line a name, a description and the genes, between tabs."""
+    rows = ([cell.strip() for cell in line.split("\t")] for line in read_lines(path, encoding))
+    return {row[0]: list(filter(None, row[2:])) for row in rows if len(row) > 2}
+
+
+def read_names(source: Any, genes: np.ndarray) -> np.ndarray:
+    """Return a common name for each of `genes`, from a table, a Series or a dict."""
+    if isinstance(source, Mapping | pd.Series):
+        source = pd.Series(source).rename_axis("id").to_frame("symbol")
+    table = open_source(source, Options())[0].table
+    index = GeneIndex(genes)
+    if any(name in index for name in table.header):
+        table = table.with_header_as_row()
+    gene = _column_of_genes(table, index, genes)
+    symbol = symbol_column(table, gene)
+    others = [j for j in range(len(table.header)) if j != gene and table.numeric_share(j) < 0.5]
+    if symbol is None and len(others) != 1:
+        raise table.error(
+            f"cannot tell which of {listing(table.header, 12)} holds the genes' names. "
+            "Head that column 'name'."
+        )
+    given: Any = gene_names(table, others[0] if symbol is None else symbol)
+    names = np.full(len(genes), "", object)
+    # Backwards, so that a gene's first name wins.
+    for identifier, name in zip(table.strings(gene)[::-1], given[::-1], strict=True):
+        if identifier and name:
+            names[index.rows(identifier)] = name
+    return names
+
+
+def _column_of_genes(table: Table, index: GeneIndex, genes: Any) -> int:
+    """The column that holds most of `genes`, or else the one named like identifiers."""
+    candidates = [*table.named(words.GENE), *range(len(table.header))]
+    found = {j: sum(cell in index for cell in set(table.strings(j))) for j in candidates}
+    column = max(found, key=found.__getitem__)
+    if len(genes) and not found[column]:
+        raise table.error(
+            f"it names {listing(table.strings(column), 3)}, while the data have "
+            f"{listing(genes, 3)}. Use the same identifiers in both."
+        )
+    return column
+
+
+def read_covariates(source: Any, genes: Any = ()) -> pd.DataFrame:
     """Read a table with a row for each gene. Columns of numbers become floats, the rest text.
 
     The index is the column that holds most of `genes`, or else the one named like identifiers.
     """
     table = open_source(source, Options())[0].table
-    known = set(() if genes is None else genes)
-    candidates = [*table.named(words.GENE), *range(len(table.header))]
-    gene = max(candidates, key=lambda column: len(known.intersection(table.strings(column))))
+    gene = _column_of_genes(table, GeneIndex(genes), genes)
     index = pd.Index(table.strings(gene), name="gene")
-    if known and known.isdisjoint(index):
-        raise table.error(
-            f"it names {listing(index, 3)}, while the data have {listing(genes, 3)}. "
-            "Use the same identifiers in both."
-        )
     columns = {}
     for column, name in enumerate(table.header):
         if column == gene or not name or name in words.GENE:
@@ -80,7 +124,7 @@ def _is_title(cell: str) -> bool:
     return cell in words.GENE or cell in _LIST_TITLE
 
 
-def _split(line: str, known: set[str]) -> list[str]:
+def _split(line: str, known: GeneIndex) -> list[str]:
     """Split at the first kind of separator that the line has, unless it is one name."""
     line = line.strip()
     if (name := line.strip("\"'")) in known or is_comment([line]):
@@ -88,7 +132,7 @@ def _split(line: str, known: set[str]) -> list[str]:
     line = re.sub(r"\s+#.*", "", line)
     for separator in ("\t", ",", ";", r"\s+"):
         cells = [cell.strip() for cell in re.split(separator, line)]
-        if len(cells) > 1 and (separator != r"\s+" or known.intersection(cells)):
+        if len(cells) > 1 and (separator != r"\s+" or any(cell in known for cell in cells)):
             break
     else:
         cells = [line]

@@ -1,6 +1,7 @@
 """Tables that carry their design in columns: a row for each value, or a row for each sample."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from bayescycle.data.readers.matrix import Matrix, Sample, occurrences
 from bayescycle.data.readers.numbers import to_numbers
 from bayescycle.data.readers.sample_names import is_plain_time
 from bayescycle.data.readers.sample_sheet import (
+    adjusted_columns,
     environment_columns,
     match_samples,
     read_design,
@@ -23,7 +25,7 @@ from bayescycle.data.readers.sample_sheet import (
     with_sheet_columns,
 )
 from bayescycle.data.readers.table import Table
-from bayescycle.data.readers.wide import without_summary_rows
+from bayescycle.data.readers.wide import gene_names, symbol_column, without_summary_rows
 from bayescycle.data.wording import listing, option, quote
 
 
@@ -108,7 +110,7 @@ def read_long(
         table = table.take(np.arange(1, len(table)))
     table = without_summary_rows(table, gene)
     gene_codes, first_rows = _group(table, [gene])
-    genes = table.take(first_rows).strings(gene)
+    genes = table.take(first_rows)
     sample_codes, first_rows = _group(table, keys)
     limits.check_shape(table.source, len(genes), len(first_rows))
     cells = gene_codes * len(first_rows) + sample_codes
@@ -119,7 +121,7 @@ def read_long(
             # Each sample is named, so a second value belongs to a second gene of that name.
             _check_whole_copies(table, gene, gene_codes, copy)
             gene_codes, gene_rows = _renumber(gene_codes * (copy.max() + 1) + copy)
-            genes = table.take(gene_rows).strings(gene)
+            genes = table.take(gene_rows)
         else:
             sample_codes, first_rows = _renumber(sample_codes * (copy.max() + 1) + copy)
             table.notes.append("Rows of one gene and time were taken as replicates, in order.")
@@ -145,7 +147,8 @@ def read_long(
         if header and column not in (gene, value, *keys) and header not in words.GENE
     ]
     others = rows.select(_columns_about_samples(table, unused, sample_codes, first_rows))
-    return Matrix.of_described(genes, values, with_sheet_columns(design, others))
+    matrix = Matrix.of_described(genes.strings(gene), values, with_sheet_columns(design, others))
+    return replace(matrix, names=gene_names(genes, symbol_column(genes, gene)))
 
 
 def _key_columns(
@@ -171,6 +174,7 @@ def _key_columns(
             )
         return genes[0], labels[0], labels[:1]
     keys = [time, *environment_columns(table, options), replicate_column(table, options), *labels]
+    keys += adjusted_columns(table, options)
     return genes[0], next(iter(labels), None), [j for j in dict.fromkeys(keys) if j is not None]
 
 
@@ -178,6 +182,7 @@ def _columns_without_role(table: Table, options: Options) -> list[int]:
     """Return the columns that have no role, either by their names or by the options."""
     chosen = [options.gene_column, options.sample_column, options.time_column]
     chosen += [options.replicate_column, *(options.environment_columns or ())]
+    chosen += options.adjust or ()
     given = {words.squeeze(name) for name in chosen if name}
     families = (words.GENE, words.SAMPLE, words.TIME, words.ENVIRONMENT, words.REPLICATE)
     return [
@@ -185,7 +190,9 @@ def _columns_without_role(table: Table, options: Options) -> list[int]:
         for column, name in enumerate(table.header)
         if name
         and words.squeeze(name) not in given
-        and not any(name in names for names in (*families, words.ANNOTATION))
+        and not any(
+            name in names for names in (*families, words.ANNOTATION, words.BATCH, words.SUBJECT)
+        )
     ]
 
 

@@ -32,11 +32,12 @@ class Sample:
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
-    """Genes by samples, in the order of the input."""
+    """Genes by samples, in the order of the input, with the genes' common names if it has any."""
 
     genes: np.ndarray
     values: np.ndarray
     samples: Sequence[Sample]
+    names: np.ndarray | None = None
 
     @classmethod
     def of_described(
@@ -72,16 +73,22 @@ def join(source: str, parts: Sequence[Matrix], notes: list[str]) -> Matrix:
         return parts[0]
     if all(np.array_equal(part.genes, genes) for part in parts):
         limits.check_shape(source, len(genes), len(samples))
-        return Matrix(genes, np.hstack([part.values for part in parts]), samples)
+        names = next((part.names for part in parts if part.names is not None), None)
+        return Matrix(genes, np.hstack([part.values for part in parts]), samples, names)
     keys = [pd.MultiIndex.from_arrays([part.genes, occurrences(part.genes)]) for part in parts]
     union = keys[0].append(keys[1:]).unique()
     genes = union.get_level_values(0).to_numpy(object)
     limits.check_shape(source, len(genes), len(samples))
     values, start = np.full((len(genes), len(samples)), np.nan), 0
+    names, tables = np.full(len(genes), "", object), np.zeros(len(genes), int)
     for part, key in zip(parts, keys, strict=True):
-        values[union.get_indexer(key), start : start + len(part.samples)] = part.values
+        rows = union.get_indexer(key)
+        values[rows, start : start + len(part.samples)] = part.values
         start += len(part.samples)
-    shared = int((np.bincount(union.get_indexer(keys[0].append(keys[1:]))) == len(parts)).sum())
+        tables[rows] += 1
+        if part.names is not None:
+            names[rows] = np.where(names[rows] == "", part.names, names[rows])
+    shared = int((tables == len(parts)).sum())
     if not shared:
         raise InputError(
             f"{source} have no gene in common: one has {listing(parts[0].genes, 3)}, and another "
@@ -95,7 +102,7 @@ def join(source: str, parts: Sequence[Matrix], notes: list[str]) -> Matrix:
         notes.append(
             Caution(f"Rows that share a name ({listing(repeated)}) were matched in their order.")
         )
-    return Matrix(genes, values, samples)
+    return Matrix(genes, values, samples, names if any(names) else None)
 
 
 def merge_roles(roles: Iterable[Mapping[str, tuple[str, ...]]]) -> dict[str, tuple[str, ...]]:

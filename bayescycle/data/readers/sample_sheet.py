@@ -26,6 +26,7 @@ def time_column(table: Table, options: Options) -> int | None:
     if options.time_column is not None:
         return table.find(options.time_column, "time_column")
     found = [j for j in table.named(words.TIME) if not np.isnan(table.numeric_share(j))]
+    found = [j for j in found if j not in adjusted_columns(table, options)] or found
     # A plain "time" is the documented name, and wins over any other.
     found = [j for j in found if table.header[j].casefold() == "time"] or found
     if len(found) > 1:
@@ -47,9 +48,20 @@ def environment_columns(table: Table, options: Options) -> list[int]:
     """The columns that were chosen, or whose names suggest an environment."""
     if options.environment_columns is not None:
         return [table.find(name, "environment_columns") for name in options.environment_columns]
-    found = table.named(words.ENVIRONMENT)
+    adjusted = adjusted_columns(table, options)
+    found = [j for j in table.named(words.ENVIRONMENT) if j not in adjusted]
     plain = [j for j in found if words.ENVIRONMENT.rank(table.header[j]) == 0]
     return plain[:1] or sorted(found, key=lambda j: table.header[j].casefold())
+
+
+def adjusted_columns(table: Table, options: Options) -> list[int]:
+    """The columns that were named to be allowed for, or that name a batch or a subject."""
+    named = {name.casefold() for name in options.adjust or ()}
+    return [
+        column
+        for column, name in enumerate(table.header)
+        if name.casefold() in named or name in words.BATCH or name in words.SUBJECT
+    ]
 
 
 def match_samples(
@@ -137,7 +149,7 @@ def read_design(
         cells = zip(sheet.strings(column), units, strict=True)
         units = [words.UNITS.get(cell.casefold(), unit) for cell, unit in cells]
     replicates = [""] * len(sheet) if replicate is None else list(sheet.strings(replicate))
-    taken = {time, replicate, name_column}
+    taken = {time, replicate, name_column, *adjusted_columns(sheet, options)}
     factors = _choose_factors(sheet, [time for time, _ in times], replicates, taken, options)
     levels = [sheet.strings(column) for column in factors]
     environments = ["_".join(column[row] for column in levels) for row in range(len(sheet))]
@@ -231,7 +243,7 @@ def _choose_factors(
             raise sheet.error(
                 f"the samples also differ in {listing(others)}, which may be an environment. Give "
                 f"all the columns that make the environment, or none, to "
-                f"{option('environment_columns')}."
+                f"{option('environment_columns')}, or those to allow for to {option('adjust')}."
             )
         if columns:
             source = " and ".join(quote(sheet.header[j]) for j in columns)

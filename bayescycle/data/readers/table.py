@@ -64,6 +64,12 @@ class Table:
         header = [self.header[j] for j in columns]
         return replace(self, header=header, columns=[self.columns[j] for j in columns])
 
+    def with_header_as_row(self) -> Self:
+        """Take the header for the first row, in a file that has none."""
+        columns = [pa.concat_arrays([_set([n]), self.text(j)]) for j, n in enumerate(self.header)]
+        rows = np.r_[len(self.above) + 1, self.rows]
+        return replace(self, header=[""] * len(columns), columns=columns, rows=rows)
+
     def blank(self, names: Collection[str]) -> Self:
         """Empty the named columns. They stay in place, so that the others keep their numbers."""
         empty = pa.nulls(len(self), pa.string())

@@ -20,7 +20,7 @@ from bayescycle.data.readers.matrix import Matrix, join
 from bayescycle.data.readers.numbers import as_float, to_numbers
 from bayescycle.data.readers.sample_names import is_plain_time
 from bayescycle.data.readers.sample_sheet import match_samples, with_sheet_columns
-from bayescycle.data.readers.table import Table
+from bayescycle.data.readers.table import Table, is_missing
 from bayescycle.data.wording import count, listing, option, quote
 
 
@@ -32,7 +32,8 @@ def read_wide(
     _check_has_header(table, gene, options)
     table = without_summary_rows(table, gene)
     factors = _factor_columns(table, gene)
-    columns = _sample_columns(table, {gene, *factors}, sheet, options)
+    symbol = symbol_column(table, gene)
+    columns = _sample_columns(table, {gene, symbol, *factors}, sheet, options)
     table, extra_rows = split_header_rows(table, gene, columns)
     names = [table.header[column] for column in columns]
     if sheet is not None:
@@ -49,7 +50,7 @@ def read_wide(
         design = with_sheet_columns(design, sheet_from_rows(table, columns, extra_rows))
     kept = [(column, sample) for column, sample in zip(columns, design, strict=True) if sample]
     values = to_numbers(table, [column for column, _ in kept], options)
-    matrix = Matrix(table.strings(gene), values, [sample for _, sample in kept])
+    matrix = Matrix(table.strings(gene), values, [s for _, s in kept], gene_names(table, symbol))
     return _unstack(table, matrix, factors) if factors else matrix
 
 
@@ -84,6 +85,30 @@ def gene_column(table: Table, options: Options) -> int:
             f"Genes are named by column {quote(table.header[column] or column + 1)}."
         )
     return column
+
+
+def symbol_column(table: Table, gene: int) -> int | None:
+    """The column of common names. Unlike descriptions, they are single words that vary."""
+    for column in table.named(words.SYMBOL):
+        if column == gene or not table.numeric_share(column) < 0.5:
+            continue
+        text = table.text(column)
+        known = text.filter(pc.invert(is_missing(text)))
+        are_words = pc.mean(pc.match_substring_regex(known, r"^\S+( ?(///|[;,]) ?\S+)*$")).as_py()
+        varies = pc.count_distinct(known).as_py() > min(1, len(known) - 1)
+        if are_words > 0.8 and varies and not text.equals(table.text(gene)):
+            return column
+    return None
+
+
+def gene_names(table: Table, column: int | None) -> np.ndarray | None:
+    """The names in a column, empty where they are missing."""
+    if column is None:
+        return None
+    text = table.text(column)
+    # Affymetrix writes --- for no name. Nan is a gene of flies, so case matters here.
+    absent = pc.match_substring_regex(text, r"^(\W*|NA|na|nan|NaN|#?N/A|n/a|null|NULL|None|<NA>)$")
+    return pc.if_else(absent, "", text).to_numpy(zero_copy_only=False)
 
 
 def without_summary_rows(table: Table, gene: int) -> Table:
@@ -150,13 +175,14 @@ def _unstack(table: Table, matrix: Matrix, factors: list[int]) -> Matrix:
             environment=[j for j, kind in enumerate(is_replicate) if not kind],
             replicate=[j for j, kind in enumerate(is_replicate) if kind],
         )
-        part = Matrix(matrix.genes[rows], matrix.values[rows], samples)
+        names = None if matrix.names is None else matrix.names[rows]
+        part = Matrix(matrix.genes[rows], matrix.values[rows], samples, names)
         parts.append(part.labelled(environment, replicate))
     return join(table.source, parts, table.notes)
 
 
 def _sample_columns(
-    table: Table, taken: set[int], sheet: Table | None, options: Options
+    table: Table, taken: set[int | None], sheet: Table | None, options: Options
 ) -> list[int]:
     listed = sheet.cells() if sheet else set()
     columns, annotations, empty = [], [], []
