@@ -191,6 +191,7 @@ def _parse(source: str, data: bytes, layout: _Layout) -> Table:
 
     names = list(map(str, range(width)))
     try:
+        # Not in the system's memory pool, which keeps a block's worth of addresses for each column.
         parsed = pyarrow.csv.read_csv(
             pa.BufferReader(data or b"\n"),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK),
@@ -203,7 +204,6 @@ def _parse(source: str, data: bytes, layout: _Layout) -> Table:
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()), check_utf8=False
             ),
-            memory_pool=pa.system_memory_pool(),
         )
     except pa.ArrowInvalid as error:
         raise InputError(f"{source} is not a table. Is a quotation mark open? ({error})") from None
