@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bayescycle.errors import InputError
@@ -20,8 +20,20 @@ def atomic_file(path: str | Path) -> Iterator[Path]:
     draft = target.with_name(f".bayescycle-{secrets.token_hex(4)}{target.suffix}")
     try:
         yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
+        flush_to_disk(draft)
         draft.replace(target)
+    except OSError as error:
+        # A failed write names no file, and the draft's name would mean nothing to the user.
+        if error.errno and error.filename in (None, str(draft)):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
     finally:
-        draft.unlink(missing_ok=True)
+        # On a read-only disk even removing a file that is not there fails.
+        with suppress(OSError):
+            draft.unlink()
+
+
+def flush_to_disk(path: Path) -> None:
+    """Wait until a file is stored. Network disks may report only now that they are full."""
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())

@@ -1,5 +1,6 @@
 """The saved file: netCDF, with a record's arrays as variables and the rest as JSON attributes."""
 
+import io
 import json
 import os
 import zlib
@@ -12,6 +13,7 @@ import h5netcdf
 import h5py
 
 from bayescycle import __version__
+from bayescycle.data.wording import quote
 from bayescycle.errors import InputError
 from bayescycle.storage.atomic import atomic_file
 from bayescycle.storage.format_1 import read_format_1
@@ -31,16 +33,18 @@ _BLOCK = 2**24
 def write(record: Record, path: str | Path) -> None:
     """Write a record. Readers see the earlier file or the whole new one, never a part."""
     parts = vars(record) | {"data": split_time_course(record.data)}
-    with atomic_file(path) as draft:
-        with h5netcdf.File(draft, "w") as file:
-            file.attrs["format_version"] = FORMAT_VERSION
-            file.attrs["bayescycle_version"] = __version__
-            file.attrs["kind"] = record.kind
-            writer = Writer(file)
-            for name in _PARTS:
-                file.attrs[name] = json.dumps(writer.describe(parts[name], f"/{name}"))
-        with draft.open("rb+") as stream:
-            stream.write(_SEAL + _checksum(stream, draft.stat().st_size))
+    # HDF5 crashes the process when a write fails, as on a full disk, so it writes only to memory.
+    image = io.BytesIO()
+    with h5netcdf.File(image, "w") as file:
+        file.attrs["format_version"] = FORMAT_VERSION
+        file.attrs["bayescycle_version"] = __version__
+        file.attrs["kind"] = record.kind
+        writer = Writer(file)
+        for name in _PARTS:
+            file.attrs[name] = json.dumps(writer.describe(parts[name], f"/{name}"))
+    seal = _SEAL + _checksum(image, image.seek(0, os.SEEK_END))
+    with atomic_file(path) as draft, draft.open("wb") as stream:
+        stream.writelines([image.getbuffer(), seal])
 
 
 def read(path: str | Path, families: Iterable[Any] = ()) -> Record:
@@ -49,6 +53,7 @@ def read(path: str | Path, families: Iterable[Any] = ()) -> Record:
         sealed = _is_sealed(stream)
         with h5py.File(stream, "r") as file:
             _check_format(file.attrs, sealed)
+            _check_self_contained(file)
             if file.attrs["format_version"].item() == 1:
                 return read_format_1(file, json.loads(file.attrs["description"]), families)
             reader = Reader(file, families)
@@ -90,6 +95,20 @@ def _is_sealed(stream: BinaryIO) -> bool:
     if ending.startswith(_SEAL) and ending != _SEAL + _checksum(stream, size):
         raise ValueError("its checksum does not match")
     return ending.startswith(_SEAL)
+
+
+def _check_self_contained(file: h5py.File) -> None:
+    """Refuse HDF5's ways to take values from elsewhere, which could be any file of the reader's."""
+    links: dict[str, Any] = {}
+    file.visititems_links(links.__setitem__)
+    for name, link in links.items():
+        # Only a hard link is safe to open: a soft one may lead through an external one.
+        item = file[name] if isinstance(link, h5py.HardLink) else None
+        if item is None or (isinstance(item, h5py.Dataset) and (item.is_virtual or item.external)):
+            raise InputError(
+                f"its part {quote(name)} refers to data that are stored elsewhere, which a saved "
+                "result never does. Do not trust this file."
+            )
 
 
 def _check_format(attributes: h5py.AttributeManager, sealed: bool) -> None:

@@ -208,3 +208,42 @@ def test_another_programs_netcdf_is_refused(path):
     h5py.File(path, "w").close()
     with pytest.raises(bc.InputError, match="not saved by bayescycle"):
         bc.load(path)
+
+
+def external_storage(group, secret):
+    group.create_dataset("values", (2, 2), float, external=[(secret.with_suffix(".bin"), 0, 32)])
+
+
+def external_link(group, secret):
+    group["values"] = h5py.ExternalLink(secret, "numbers")
+
+
+def soft_link_through_an_external_one(group, secret):
+    group.file["z"] = h5py.ExternalLink(secret, "/")
+    group["values"] = h5py.SoftLink("/z/numbers")
+
+
+def virtual_data_set(group, secret):
+    layout = h5py.VirtualLayout((2, 2), float)
+    layout[:] = h5py.VirtualSource(secret, "numbers", (2, 2))
+    group.create_virtual_dataset("values", layout)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(
+    "refer", [external_storage, external_link, soft_link_through_an_external_one, virtual_data_set]
+)
+def test_a_file_cannot_take_values_from_another(path, refer, version):
+    secret = path.with_name("secret.h5")
+    with h5py.File(secret, "w") as file:
+        file["numbers"] = np.full((2, 2), 7.0)
+    np.full(4, 7.0).tofile(secret.with_suffix(".bin"))
+    save(None, path)
+    with h5py.File(path, "r+") as file:
+        del file["data/values"]
+        refer(file["data"], secret)
+    with h5py.File(path) as file:
+        assert (file["data/values"][...] == 7).all()
+    sealed_again(path, format_version=version)
+    with pytest.raises(bc.InputError, match=r"'data/values' refers to data .* stored elsewhere"):
+        netcdf.read(path)
