@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
+
+from bayescycle.compiling import compiled_with
 
 type LogDensity = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
@@ -61,7 +62,7 @@ class Coordinates:
         return [part.reshape((*points.shape[:-1], *shape)) for part, shape in parts]
 
 
-@njit(cache=True, fastmath={"reassoc"})
+@compiled_with(fastmath={"reassoc"})
 def _stretch(vector: np.ndarray, directions: np.ndarray, widths: np.ndarray) -> np.ndarray:
     stretched = vector.copy()
     for k in range(len(widths)):

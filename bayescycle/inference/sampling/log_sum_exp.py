@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 
+from bayescycle.compiling import compiled_with
 from bayescycle.inference.sampling.kernel_op import Arrays, DifferentiableOp
 
 
-@numba.njit(cache=True, error_model="numpy", fastmath={"contract"})
+@compiled_with(error_model="numpy", fastmath={"contract"})
 def _log_sum(*inputs: np.ndarray) -> Arrays:
     shares = inputs[0].copy()
     top, total = shares[0].copy(), np.zeros(shares.shape[1])

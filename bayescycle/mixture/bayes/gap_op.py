@@ -2,14 +2,14 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 
+from bayescycle.compiling import compiled_with
 from bayescycle.inference.sampling.kernel_op import Arrays, DifferentiableOp, KernelOp
 from bayescycle.linear.gaps import invert_blocks, solve_gaps, sum_products, sum_shifts
 
 
-@numba.njit(cache=True)
+@compiled_with()
 def _terms(*inputs: np.ndarray) -> Arrays:
     precision, genes, clusters = inputs[0].copy(), inputs[1].copy(), inputs[2].copy()
     index: Any = inputs[3:]
@@ -23,7 +23,7 @@ def _terms(*inputs: np.ndarray) -> Arrays:
     )
 
 
-@numba.njit(cache=True)
+@compiled_with()
 def _gradients(*inputs: np.ndarray) -> Arrays:
     weights, determinant_weights = inputs[0].copy(), inputs[1].copy()
     inverses, shifts, samples = inputs[2], inputs[3], len(inputs[4])
