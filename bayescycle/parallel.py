@@ -1,10 +1,13 @@
 """Working through many genes in chunks, on the cores that BLAS may use."""
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
+
+_LIMITS = ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 def chunks(count: int, size: int) -> list[slice]:
@@ -25,7 +28,13 @@ def map_chunks[T](work: Callable[[slice], T], count: int, size: int) -> list[T]:
 
 def allowed_threads() -> int:
     """Return BLAS's allowance, so that OMP_NUM_THREADS and the limits on a study's workers hold."""
-    return max((library["num_threads"] for library in _blas().info()), default=1)
+    if libraries := _blas().info():
+        return max(library["num_threads"] for library in libraries)
+    # threadpoolctl cannot see Apple's Accelerate, so its settings are read here.
+    from joblib import cpu_count
+
+    settings = (os.environ.get(name, "").partition(",")[0].strip() for name in _LIMITS)
+    return min([cpu_count(), *(int(text) for text in settings if text.isdecimal() and int(text))])
 
 
 @cache
