@@ -1,7 +1,9 @@
 """The `bayescycle` command. Heavy imports wait until a command runs, so that help is instant."""
 
 import argparse
+import errno
 import io
+import logging
 import os
 import signal
 import sys
@@ -10,11 +12,13 @@ from typing import NoReturn
 
 from bayescycle import __version__
 from bayescycle.cli import check, cluster, cycle, demo
+from bayescycle.cli.progress import say
 from bayescycle.errors import InputError
 
 # Each is a module with `add_options(parser)` and `run(options)`. Its name is the command, and its
 # docstring is the help.
 COMMANDS = (demo, check, cycle, cluster)
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -38,10 +42,12 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command and return its exit status: 0, or 2 for bad input, or 130 if interrupted."""
+    """Run a command and return its exit status: 0, or 2 on a fault, or 130 if interrupted."""
     options = build_parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Without a home to write to, Matplotlib takes a temporary folder, and need not say so.
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
     # SIGTERM, which schedulers send, raises KeyboardInterrupt so that drafts are removed.
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -50,21 +56,40 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         return _fail(str(error))
     except BrokenPipeError:
-        # The reader, such as `head`, has left. Python would complain again when it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        return 141  # The reader, such as `head`, has left.
     except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        return _fail(_explain(error, getattr(options, "out", None)))
     except MemoryError:
         return _fail("out of memory. Keep only the expressed genes, or use a larger machine.")
     except KeyboardInterrupt:
-        print("bayescycle: interrupted.", file=sys.stderr)
+        say("bayescycle: interrupted.")
         return 130
     finally:
         signal.signal(signal.SIGTERM, usual)
+        _drop_unwritable_output()
     return 0
 
 
+def _explain(error: OSError, out: str | None) -> str:
+    cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+    if error.errno not in _NO_ROOM:
+        return cause
+    where = error.filename or f"{out or 'the output'}, a log or a cache"
+    return (
+        f"there is no room to write {where} ({error.strerror}). No result was left half written. "
+        "Free some space, or write to another disk."
+    )
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try again when it exits, complain, and change the exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def _fail(message: str) -> int:
-    print(f"bayescycle: error: {message}", file=sys.stderr)
+    say(f"bayescycle: error: {message}")
     return 2

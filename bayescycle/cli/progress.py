@@ -4,10 +4,16 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 # Seconds before the first message and between later ones, on a terminal and in a log.
 _TERMINAL, _LOG = (0.5, 0.5), (2.0, 30.0)
+
+
+def say(text: str, end: str = "\n") -> None:
+    """Write to standard error. A log on a full disk is no reason to stop an analysis."""
+    with suppress(OSError):
+        print(text, end=end, file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -18,7 +24,7 @@ def step(doing: str, own_display: bool = False) -> Iterator[None]:
     """
     live, start, done = sys.stderr.isatty(), time.monotonic(), threading.Event()
     if live and own_display:
-        print(f"{doing}...", file=sys.stderr)
+        say(f"{doing}...")
         done.set()
 
     def report() -> None:
@@ -26,9 +32,9 @@ def step(doing: str, own_display: bool = False) -> Iterator[None]:
         line = ""
         while not done.wait(wait):
             line, wait = f"{doing}... {time.monotonic() - start:.0f} s", interval
-            print(line, end="\r" if live else "\n", file=sys.stderr, flush=True)
+            say(line, end="\r" if live else "\n")
         if live and line:
-            print(" " * len(line), end="\r", file=sys.stderr, flush=True)
+            say(" " * len(line), end="\r")
 
     reporter = threading.Thread(target=report, daemon=True)
     reporter.start()

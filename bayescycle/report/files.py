@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import os
+import secrets
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,7 +17,7 @@ from filelock import FileLock, Timeout
 
 from bayescycle.data.wording import listing
 from bayescycle.errors import InputError
-from bayescycle.storage.atomic import atomic_file
+from bayescycle.storage.atomic import flush_to_disk
 
 # The names and hashes of the files that the last run wrote: the only ones the next may replace.
 MANIFEST = ".bayescycle.json"
@@ -83,17 +84,18 @@ def output_folder(path: str | Path, expected: Iterable[str] = ()) -> Iterator[Pa
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give --out a folder.")
     with _locked(folder):
+        # No other run holds the lock, so any draft is that of a run that was killed.
+        for abandoned in list(folder.glob(f"{_DRAFT}*")):
+            _discard(abandoned, folder)
         _check_free(folder, expected)
-        work = Path(tempfile.mkdtemp(prefix=_DRAFT, dir=folder))
+        # Not `mkdtemp`: on Windows, files keep its owner-only permissions when they are moved out.
+        work = folder / f"{_DRAFT}{secrets.token_hex(4)}"
         try:
-            (work / "new").mkdir()
+            (work / "new").mkdir(parents=True)
             yield work / "new"
             _publish(work, folder)
-            # No other run holds the lock, so any other draft is that of a run that was killed.
-            for abandoned in folder.glob(f"{_DRAFT}*"):
-                shutil.rmtree(abandoned, ignore_errors=True)
         finally:
-            shutil.rmtree(work, ignore_errors=True)
+            _discard(work, folder)
 
 
 @contextmanager
@@ -125,7 +127,7 @@ def _check_free(folder: Path, names: Iterable[str]) -> dict[str, list[str]]:
 
     Raise an error if one of them was edited, or if another file is in the way of `names`.
     """
-    ours = _read_manifest(folder)
+    ours = _read_manifest(folder / MANIFEST, folder)
     edited = [name for name, hashes in ours.items() if file_hash(folder / name) not in hashes]
     if edited:
         raise InputError(
@@ -146,50 +148,76 @@ def _check_free(folder: Path, names: Iterable[str]) -> dict[str, list[str]]:
     return ours
 
 
-def _read_manifest(folder: Path) -> dict[str, list[str]]:
-    if not (folder / MANIFEST).exists():
+def _read_manifest(manifest: Path, folder: Path) -> dict[str, list[str]]:
+    """Return those entries of a manifest that are files in the folder."""
+    if not manifest.exists():
         return {}
     try:
-        listed = json.loads((folder / MANIFEST).read_bytes())
         return {
             name: list(hashes)
-            for name, hashes in listed.items()
-            if (folder / name).is_file()
-            and (folder / name).resolve().is_relative_to(folder.resolve())
+            for name, hashes in json.loads(manifest.read_bytes()).items()
+            if (folder / name).is_file() and _is_inside(folder / name, folder)
         }
     except (ValueError, AttributeError, TypeError):
         raise InputError(
-            f"{folder / MANIFEST} is damaged, so earlier results cannot be told from your own "
-            "files. Give --out another folder."
+            f"{manifest} is damaged, so earlier results cannot be told from your own files. "
+            "Give --out another folder."
         ) from None
 
 
-def _write_manifest(folder: Path, hashes: dict[str, list[str]]) -> None:
-    with atomic_file(folder / MANIFEST) as draft:
-        draft.write_text(json.dumps(hashes, indent=1, sort_keys=True))
+def _is_inside(path: Path, folder: Path) -> bool:
+    return path.resolve().is_relative_to(folder.resolve())
+
+
+def _files_in(folder: Path) -> list[str]:
+    return [file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()]
 
 
 def _publish(work: Path, folder: Path) -> None:
-    draft = work / "new"
-    files = (file for file in draft.rglob("*") if file.is_file())
-    new = {file.relative_to(draft).as_posix(): [file_hash(file)] for file in files}
+    """Move the last run's files to work/old, and those of work/new to their place.
+
+    All that needs room on the disk is done before the first move. The last move, of the manifest,
+    makes the change final: until then `_discard` can undo it.
+    """
+    new = {name: [file_hash(work / "new" / name)] for name in _files_in(work / "new")}
     old = _check_free(folder, new)
-    # Should the process be killed between two renames, the next run still knows both sets.
-    _write_manifest(folder, {name: old.get(name, []) + new.get(name, []) for name in old | new})
+    (work / MANIFEST).write_text(json.dumps(new, indent=1, sort_keys=True))
+    for path in [work / MANIFEST, *(work / "new" / name for name in new)]:
+        flush_to_disk(path)
     moves = [(folder / name, work / "old" / name) for name in old]
-    moves += [(draft / name, folder / name) for name in new]
-    started = []
-    try:
-        for source, target in moves:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            started.append((source, target))
-            source.rename(target)
-    except BaseException:
-        for source, target in reversed(started):
-            if not source.exists():
-                target.rename(source)
-        raise
-    _write_manifest(folder, new)
-    for emptied in sorted({p for name in old for p in Path(name).parents[:-1]}, reverse=True):
-        with suppress(OSError):
-            (folder / emptied).rmdir()
+    moves += [(work / "new" / name, folder / name) for name in new]
+    # This folder marks the manifest as whole, and the moves as begun.
+    (work / "old").mkdir()
+    for _, target in moves:
+        target.parent.mkdir(parents=True, exist_ok=True)
+    for source, target in moves:
+        source.rename(target)
+    (work / MANIFEST).replace(folder / MANIFEST)
+    _remove_empty_parents(folder, old)
+
+
+def _discard(work: Path, folder: Path) -> None:
+    """Remove a draft, after undoing its moves if they were begun and not finished."""
+    old, new = work / "old", work / "new"
+    if old.is_dir() and (work / MANIFEST).is_file():
+        for name, hashes in _read_manifest(work / MANIFEST, folder).items():
+            if not (new / name).exists() and file_hash(folder / name) in hashes:
+                _move_back(folder / name, new / name, folder)
+        for name in _files_in(old):
+            _move_back(old / name, folder / name, folder)
+        (work / MANIFEST).unlink()
+        _remove_empty_parents(folder, _files_in(new))
+    shutil.rmtree(work, ignore_errors=True)
+
+
+def _move_back(source: Path, target: Path, folder: Path) -> None:
+    """Move a file, but never over another, and never through a link that leaves the folder."""
+    if _is_inside(source, folder) and _is_inside(target, folder) and not os.path.lexists(target):
+        source.rename(target)
+
+
+def _remove_empty_parents(folder: Path, names: Iterable[str]) -> None:
+    for emptied in sorted({p for name in names for p in Path(name).parents[:-1]}, reverse=True):
+        if _is_inside(folder / emptied, folder):
+            with suppress(OSError):
+                (folder / emptied).rmdir()

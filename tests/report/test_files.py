@@ -1,6 +1,8 @@
 import csv
+import errno
 import hashlib
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -138,3 +140,105 @@ def test_a_killed_run_leaves_no_lock_or_draft_in_the_way(tmp_path):
     assert subprocess.run([sys.executable, "-c", script, tmp_path]).returncode == 9
     run(tmp_path, {"b": "1"})
     assert {path.name for path in tmp_path.iterdir()} == {MANIFEST, "b"}
+
+
+@pytest.mark.parametrize("step", range(5))
+def test_the_next_run_restores_what_a_run_was_moving_when_killed(tmp_path, step):
+    run(tmp_path, {"a": "1", "sub/b": "1"})
+    script = f"""
+import os, sys
+from bayescycle.report.files import output_folder
+moves = iter(range(99))
+with output_folder(sys.argv[1]) as draft:
+    (draft / "a").write_text("2"), (draft / "c").write_text("2")
+    sys.addaudithook(lambda name, _: name == "os.rename" and next(moves) == {step} and os._exit(9))
+"""
+    assert subprocess.run([sys.executable, "-c", script, tmp_path]).returncode == 9
+    with pytest.raises(InputError, match="bad input"):
+        run(tmp_path, {}, InputError("bad input"))
+    assert contents(tmp_path) == {"a": "1", "sub/b": "1"}
+
+
+def test_a_draft_cannot_move_files_through_a_link(tmp_path):
+    work = tmp_path / "out/.bayescycle-draft-1"
+    work.mkdir(parents=True)
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/secret").write_text("mine")
+    (work / "old").symlink_to(tmp_path / "mine")
+    (work / MANIFEST).write_text("{}")
+    run(tmp_path / "out", {"a": "1"})
+    assert contents(tmp_path) == {"mine/secret": "mine", "out/a": "1"}
+
+
+def test_a_disk_that_fills_at_any_step_leaves_the_earlier_results(tmp_path, monkeypatch):
+    earlier, later = {"a": "1", "sub/b": "1"}, {"a": "2", "other/c": "2"}
+    run(tmp_path, earlier)
+    countdown = 0
+
+    def failing_once(call):
+        def limited(*arguments, **options):
+            nonlocal countdown
+            countdown -= 1
+            if countdown == 0:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return call(*arguments, **options)
+
+        return limited
+
+    for owner, name in [(os, "fsync"), (Path, "write_text"), (Path, "rename"), (Path, "replace")]:
+        monkeypatch.setattr(owner, name, failing_once(getattr(owner, name)))
+    for step in range(1, 99):
+        countdown = step
+        try:
+            run(tmp_path, later)
+            break
+        except OSError:
+            assert contents(tmp_path) == earlier
+            assert {path.name for path in tmp_path.iterdir()} == {MANIFEST, "a", "sub"}
+    assert step > 10
+    assert contents(tmp_path) == later
+
+
+def test_of_many_runs_at_once_each_publishes_whole_or_is_refused(tmp_path):
+    script = """
+import os, sys, time
+from pathlib import Path
+from bayescycle.errors import InputError
+from bayescycle.report.files import output_folder
+folder, done = Path(sys.argv[1]), 0
+print(flush=True), input()
+while done < 20:
+    try:
+        with output_folder(folder) as draft:
+            assert len({path.read_text() for path in folder.glob("*.txt")}) <= 1
+            for name in "abc":
+                (draft / f"{name}.txt").write_text(f"{os.getpid()} {done}")
+                time.sleep(0.001)
+        done += 1
+    except InputError as error:
+        assert "Another run" in str(error), error
+"""
+    command = [sys.executable, "-c", script, tmp_path / "out"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    runs = [subprocess.Popen(command, **pipes, bufsize=0) for _ in range(3)]
+    for process in runs:
+        process.stdout.readline()
+    for process in runs:
+        process.stdin.write(b"\n")
+    for process in runs:
+        process.communicate(timeout=120)
+    assert [process.returncode for process in runs] == [0, 0, 0]
+    written = contents(tmp_path / "out")
+    assert (len(written), len(set(written.values()))) == (3, 1)
+
+
+def test_a_draft_has_the_permissions_of_an_ordinary_folder(tmp_path):
+    """Windows takes mode 700 for an owner-only access list, which moved files would keep."""
+    usual = os.umask(0o022)
+    try:
+        (tmp_path / "ordinary").mkdir()
+        with output_folder(tmp_path) as draft:
+            modes = {path.stat().st_mode for path in (draft, draft.parent, tmp_path / "ordinary")}
+    finally:
+        os.umask(usual)
+    assert len(modes) == 1
