@@ -148,7 +148,7 @@ def converged(result: Any) -> bool:
     """Return whether a posterior's verdict is good, or a fit's search for its mode finished."""
     if hasattr(result, "verdict"):
         return result.verdict.converged
-    return all(culture.mode is None or culture.mode.converged for culture in result.cultures)
+    return all(culture.converged for culture in result.cultures)
 
 
 def culture_rows(culture: pd.DataFrame, made: Cultures, method: Method) -> list[Row]:
