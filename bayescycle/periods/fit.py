@@ -15,7 +15,7 @@ from bayescycle.inference.estimates import Estimates, interval, propagate
 from bayescycle.inference.hypothesis import HypothesisTest
 from bayescycle.periods import saving, tables
 from bayescycle.periods.estimation.culture_fit import CultureFit, sigma_derivative
-from bayescycle.periods.estimation.trajectory import AMPLITUDE, PHASE, SIGMA, half_life, linearise
+from bayescycle.periods.estimation.trajectory import AMPLITUDES, PERIOD, PHASES, SIGMA, half_life
 from bayescycle.periods.hypotheses.constraints import Hypothesis, read_hypothesis, working_values
 from bayescycle.periods.hypotheses.standard import choose_tester, standard_tests
 from bayescycle.periods.result import Model, PeriodsResult
@@ -56,8 +56,11 @@ class PeriodsFit(PeriodsResult):
     def _working(self) -> Estimates:
         """The estimates with σ² in the place of σ, in which the curve is regular at 0."""
         cultures, blocks, slots = self._index[["culture", "block", "slot"]].to_numpy().T
-        curves = np.stack([fit.curves for fit in self.cultures])
-        variances = np.stack([fit.covariance.within().diagonal(0, 1, 2) for fit in self.cultures])
+        named = slice(self.cultures[0].problem.named_slots)
+        curves = np.stack([fit.curves[:, named] for fit in self.cultures])
+        variances = np.stack(
+            [fit.covariance.within().diagonal(0, 1, 2)[:, named] for fit in self.cultures]
+        )
 
         def covariance(at: np.ndarray) -> np.ndarray:
             matrix = np.zeros((len(at), len(at)))
@@ -90,11 +93,11 @@ class PeriodsFit(PeriodsResult):
         """
         table, slots = self._estimates.summary(level), self._index["slot"].to_numpy()
         estimate, lower, upper = (table[name] for name in ("estimate", "lower", "upper"))
-        lower = lower.mask(slots <= AMPLITUDE, lower.clip(0))
+        lower = lower.mask(np.isin(slots, [PERIOD, *AMPLITUDES]), lower.clip(0))
         # From σ², the lower limit reaches 0 just when the test of σ = 0 would accept.
         lower = lower.mask(slots == SIGMA, np.sqrt(self._working.summary(level)["lower"].clip(0)))
-        lower = lower.mask(slots == PHASE, lower.clip(estimate - np.pi))
-        upper = upper.mask(slots == PHASE, upper.clip(upper=estimate + np.pi))
+        lower = lower.mask(np.isin(slots, PHASES), lower.clip(estimate - np.pi))
+        upper = upper.mask(np.isin(slots, PHASES), upper.clip(upper=estimate + np.pi))
         return table.assign(lower=lower, upper=upper)
 
     def culture_at(self, level: float = 0.95) -> pd.DataFrame:
@@ -149,7 +152,7 @@ class PeriodsFit(PeriodsResult):
         for name, fit in zip(self.data.environment_names, self.cultures, strict=True):
             grid = tables.curve_times(fit.problem, wanted)
             blocks = np.argsort(fit.problem.observations.rows)[rows]
-            means, jacobian = linearise(grid, fit.curves[blocks])
+            means, jacobian = fit.problem.linearise(fit.curves[blocks], grid)
             variance = propagate(jacobian, fit.covariance.within()[blocks])
             estimate, _, *limits = interval(means, variance, level, fit.df).values()
             labels = tables.gene_labels(self.data)[rows]
@@ -316,5 +319,5 @@ class PeriodsFit(PeriodsResult):
     def from_record(cls, model: Model, record: Record) -> Self:
         """Rebuild a fit from what `save` wrote."""
         searched = {name: Evidence(**saved) for name, saved in record.details["searched"].items()}
-        cultures = saving.restore_fits(record, model.periods, model.procedure.variances)
+        cultures = saving.restore_fits(record, model.periods)
         return cls(model, record.data, record.details["notes"], cultures, searched)

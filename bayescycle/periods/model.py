@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 import numpy as np
 
+from bayescycle.data.design import Design
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
 from bayescycle.inference.priors import Prior, check_overrides, describe_priors
@@ -17,16 +18,19 @@ from bayescycle.periods.bayes.priors import (
     default_prior,
     narrow_to_prior,
 )
+from bayescycle.periods.estimation.baseline import Baseline, rough_period
 from bayescycle.periods.estimation.bounds import Bounds
 from bayescycle.periods.estimation.cautions import cautions
-from bayescycle.periods.estimation.culture_fit import CultureFit
+from bayescycle.periods.estimation.culture_fit import CultureFit, LeastSquaresFit
 from bayescycle.periods.estimation.observations import Observations
-from bayescycle.periods.estimation.problem import Periods, Problem
+from bayescycle.periods.estimation.problem import Periods, Problem, determined
+from bayescycle.periods.estimation.terms import Terms
+from bayescycle.periods.estimation.trajectory import WAVES
 from bayescycle.periods.fit import PeriodsFit
 from bayescycle.periods.procedure import DEFAULT, PUBLISHED, Procedure
 from bayescycle.periods.screening.evidence import Evidence
 from bayescycle.periods.screening.markers import find_markers
-from bayescycle.periods.screening.usable import split_environments, usable
+from bayescycle.periods.screening.usable import split_environments
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -34,18 +38,33 @@ if TYPE_CHECKING:
 
     from bayescycle.periods.posterior import PeriodsPosterior
 
+type Rhythm = Literal["auto", "released", "steady"]
+
+# The printed model names these options only when they are used.
+_QUIET_DEFAULTS = {"rhythm": "auto", "harmonics": 1}
+# Whether the model has these terms depends on the data, so their priors are printed only if given.
+_OF_DESIGN = ("baseline", "adjustment")
+
 
 @dataclass(frozen=True)
 class RandomPeriods:
     """The random-periods model: a + bt + K E[cos(2πt / (T exp(σZ)) + φ)], with Z ~ N(0, 1).
 
-    Each environment gets its own period T, σ, curves and noise.
+    Each environment gets its own period T, σ, curves and noise. Each gene's curve also allows for
+    the batches, subjects and covariates of the sample sheet (see `TimeCourse.adjusted_for`) and,
+    in a long series, for a baseline that bends.
 
     Parameters
     ----------
     periods : {"shared", "per_gene", "pooled"}
         One T and σ for all genes, one for each, or one for each drawn about the culture's.
         "pooled" can be sampled but has no point fit.
+    rhythm : {"auto", "released", "steady"}
+        A culture that is released at time 0 may fade and drift. A steady rhythm, such as an
+        animal's daily one, has σ = 0, no slope and independent samples, whatever `attenuation` and
+        `serial` say. Here "auto" is "released"; `analyse_cycle` chooses from the data.
+    harmonics : {1, 2}
+        2 adds a wave of half the period, for peaks that are sharp or skewed.
     period_range : (float, float), optional
         Where to look for T, in the unit of the times; two equal values fix it. By default, from
         four samples a cycle (three, in short series) to the length of the experiment.
@@ -70,6 +89,8 @@ class RandomPeriods:
 
     periods: Periods = "shared"
     _: KW_ONLY
+    rhythm: Rhythm = "auto"
+    harmonics: int = 1
     period_range: tuple[float, float] | None = None
     attenuation: bool = True
     noise: Literal["gaussian", "student-t"] = "gaussian"
@@ -79,14 +100,25 @@ class RandomPeriods:
     published: bool = False
 
     def __post_init__(self) -> None:
-        choices = {"periods": get_args(Periods.__value__), "noise": ("gaussian", "student-t")}
+        choices = {
+            "periods": get_args(Periods.__value__),
+            "rhythm": get_args(Rhythm.__value__),
+            "harmonics": (1, 2),
+            "noise": ("gaussian", "student-t"),
+        }
         for name, allowed in choices.items():
             if getattr(self, name) not in allowed:
                 raise InputError(
-                    f"{name} must be one of {', '.join(allowed)}; got {getattr(self, name)!r}."
+                    f"{name} must be one of {', '.join(map(str, allowed))}; got "
+                    f"{getattr(self, name)!r}."
                 )
         if self.published and (self.serial or self.shared_noise or self.noise != "gaussian"):
             raise InputError("The published model has independent Gaussian noise: use paper().")
+        if self.published and (self.steady or self.harmonics > 1):
+            raise InputError("The published model is of a released culture, with one harmonic.")
+        if self.steady:
+            object.__setattr__(self, "attenuation", False)
+            object.__setattr__(self, "serial", False)
         if self.period_range is not None:
             ends = np.asarray(self.period_range)
             if ends.shape != (2,) or ends.dtype.kind not in "iuf" or not 0 < ends[0] <= ends[1]:
@@ -124,14 +156,21 @@ class RandomPeriods:
         )
 
     @property
+    def steady(self) -> bool:
+        """Whether the rhythm neither fades nor drifts."""
+        return self.rhythm == "steady"
+
+    @property
     def procedure(self) -> Procedure:
         """How this model is fitted, tested and screened: as published, or by the defaults."""
         return PUBLISHED if self.published else DEFAULT
 
     def __repr__(self) -> str:
         options = [f.name for f in fields(self) if f.name != "priors"]
+        options = [n for n in options if (n, getattr(self, n)) not in _QUIET_DEFAULTS.items()]
+        names = [n for n in self._prior_names() if n in self.priors or n not in _OF_DESIGN]
         heading = f"RandomPeriods({', '.join(f'{n}={getattr(self, n)!r}' for n in options)})"
-        priors = {n: str(self.priors.get(n, DEFAULT_PRIORS[n])) for n in self._prior_names()}
+        priors = {n: str(self.priors.get(n, DEFAULT_PRIORS[n])) for n in names}
         title = (
             "Priors:"
             if self.procedure.fits_with_priors
@@ -145,6 +184,9 @@ class RandomPeriods:
         wanted = {
             "period": free_period,
             "sigma": self.attenuation,
+            "harmonic": self.harmonics > 1,
+            "slope": not self.steady,
+            **dict.fromkeys(_OF_DESIGN, self.procedure.extends_curves),
             "period_spread": pooled and free_period,
             "sigma_spread": pooled and self.attenuation,
             "correlation": self.serial,
@@ -170,16 +212,15 @@ class RandomPeriods:
                 '"shared" or "per_gene".'
             )
         data, notes, searched = self._choose_genes(data)
-        model = self
+        model, fit_culture = self, self.procedure.fit_culture
         if len(data.genes) > self.procedure.most_genes:
-            model = self.paper(
-                self.periods, period_range=self.period_range, attenuation=self.attenuation
-            )
+            plain = {"noise": "gaussian", "serial": False, "shared_noise": False, "priors": {}}
+            model, fit_culture = replace(self, **plain), LeastSquaresFit.of  # type: ignore[arg-type]
             notes.append(
                 f"With over {rules.MAX_MARKERS} genes, each was fitted on its own by least "
                 "squares, without priors, and its intervals take its noise to be independent."
             )
-        cultures = tuple(map(model.procedure.fit_culture, model._problems(data)))
+        cultures = tuple(map(fit_culture, model._problems(data)))
         return PeriodsFit(model, data, (*notes, *_cautions(data, cultures)), cultures, searched)
 
     def build(self, data: TimeCourse) -> "pm.Model":
@@ -248,11 +289,21 @@ class RandomPeriods:
             parts = {name: data.environment(name) for name in parts}
         free = {"period", "sigma"} & set(self._prior_names())
         alone = self.periods == "per_gene" or len(data.genes) == 1
-        kept = np.all([usable(part, 4 + alone * len(free)) for part in parts.values()], axis=0)
+        parameters = 1 + (not self.steady) + 2 * self.harmonics + alone * len(free)
+        kept, needed = np.ones(len(data.genes), bool), 0
+        for part in parts.values():
+            terms = self._adjusted(Terms(not self.steady, self.harmonics), part.sample_table)
+            adjustments = terms.widths.get("adjustment", 0)
+            kept &= part.status == "ok"
+            # One value to spare will do if no gene could have two, as when a sample was lost.
+            samples = np.isfinite(part.values).any(axis=0).sum()
+            spare = 2 if samples >= parameters + adjustments + 2 else 1
+            kept &= determined(part.values, part.times, parameters, adjustments, spare)
+            needed = max(needed, parameters + adjustments + spare)
         if not kept.any():
             raise InputError(
                 "No gene varies and has enough values for its curve in every environment: each "
-                f"needs {6 + alone * len(free)}, and half of the samples."
+                f"needs {needed}, and half of the samples."
             )
         if not kept.all():
             left = data.genes[~kept]
@@ -264,7 +315,7 @@ class RandomPeriods:
 
     def bounds(self, times: np.ndarray) -> Bounds:
         """Return where the period and σ are sought, for samples at these times."""
-        bounds = Bounds.for_times(times, self.period_range)
+        bounds = Bounds.for_times(times, self.period_range, steady=self.steady)
         if not self.attenuation:
             bounds = replace(bounds, sigma=0.0)
         if "period" in self.priors and self.procedure.fits_with_priors:
@@ -272,25 +323,41 @@ class RandomPeriods:
         return bounds
 
     def _problems(self, data: TimeCourse) -> list[Problem]:
-        return [self._problem(Observations.of(data, name)) for name in data.environment_names]
+        return [self._problem(data, name) for name in data.environment_names]
 
-    def _problem(self, observations: Observations) -> Problem:
-        bounds = self.bounds(observations.times)
+    def _adjusted(self, terms: Terms, design: Design) -> Terms:
+        bounds = self.bounds(design.times)
+        terms.check_harmonic(design.times, bounds)
+        return terms.adjusted(design, bounds) if self.procedure.extends_curves else terms
+
+    def _problem(self, data: TimeCourse, environment: str) -> Problem:
+        observations = Observations.of(data, environment)
+        times, bounds, baseline = observations.times, self.bounds(observations.times), None
+        if self.procedure.extends_curves:
+            shared = self.periods != "per_gene"
+            period = rough_period(times, observations.values, bounds, shared=shared)
+            if baseline := Baseline.of(times, period, beside_slope=not self.steady):
+                bounds = baseline.narrow(bounds)
+        terms = Terms(not self.steady, self.harmonics, baseline)
+        terms = self._adjusted(terms, data.sample_table.take(observations.columns))
         genes, samples = observations.values.shape
         supported = {
+            **{name: name in terms.widths for name in _OF_DESIGN},
             "replicate_correlation": observations.replicated,
             "factor": genes >= rules.FACTOR_GENES and samples >= rules.FACTOR_SAMPLES,
             "loading": genes >= rules.FACTOR_GENES and samples >= rules.FACTOR_SAMPLES,
             "wobble": genes >= rules.WOBBLE_GENES,
             "wave_size": genes >= rules.WOBBLE_GENES,
         }
-        draft = Problem(observations, bounds, {}, self.periods, self.procedure.variances)
+        draft = Problem(observations, bounds, {}, self.periods, self.procedure.variances, terms)
         priors: dict[str, Prior] = {}
         for name in self._prior_names():
             if not supported.get(name, True):
                 continue
             prior = self.priors.get(name) or default_prior(name, draft)
-            priors |= dict.fromkeys(("cosine", "sine") if name == "wave" else (name,), prior)
+            priors |= dict.fromkeys(
+                {"wave": WAVES[0], "harmonic": WAVES[1]}.get(name, (name,)), prior
+            )
             if name.endswith("_spread"):
                 priors[name.replace("spread", "offset")] = Prior("Normal", mu=0.0, sigma=1.0)
         return replace(draft, priors=priors)

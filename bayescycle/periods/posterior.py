@@ -20,7 +20,7 @@ from bayescycle.periods.bayes.pointwise import VALUES_PER_CHUNK
 from bayescycle.periods.bayes.predictive import discrepancies
 from bayescycle.periods.estimation import likelihood
 from bayescycle.periods.estimation.problem import Problem
-from bayescycle.periods.estimation.trajectory import PARAMETERS, PERIOD, half_life, trajectories
+from bayescycle.periods.estimation.trajectory import PARAMETERS, PERIOD, half_life
 from bayescycle.periods.result import Model, PeriodsResult
 from bayescycle.plots import draws as figures
 from bayescycle.plots.style import SomeAxes, with_unit
@@ -79,7 +79,9 @@ class PeriodsPosterior(PeriodsResult):
             self._culture_draws(f"gene_{n}" if f"gene_{n}" in self.idata.posterior else n, culture)
             for n in PARAMETERS
         ]
-        return np.stack(np.broadcast_arrays(*[x.reshape(len(x), -1) for x in columns]), axis=-1)
+        named = np.stack(np.broadcast_arrays(*[x.reshape(len(x), -1) for x in columns]), axis=-1)
+        others = [self._draws(name, culture) for name in self.problems[culture].columns]
+        return np.concatenate([named, *others], axis=-1)
 
     @cached_property
     def _index(self) -> pd.DataFrame:
@@ -160,7 +162,7 @@ class PeriodsPosterior(PeriodsResult):
             grid, curves = tables.curve_times(self.problems[culture], wanted), self._curves(culture)
             curves, bands = curves[_thinned(len(curves))], []
             for some in np.array_split(rows, -(-len(rows) // 20)):
-                means = trajectories(grid, curves[:, some])
+                means = self.problems[culture].means(curves[:, some], grid)
                 bands.append([means.mean(axis=0), *np.quantile(means, tails(level), axis=0)])
             labels = tables.gene_labels(self.data)[rows]
             frames.append(tables.curve_table(labels, name, grid, *np.concatenate(bands, axis=1)))
@@ -183,7 +185,7 @@ class PeriodsPosterior(PeriodsResult):
         for chunk in chunks(len(curves), VALUES_PER_CHUNK // observations.values.size):
             some = {name: values[chunk] for name, values in point.items()}
             noise = likelihood.simulate_noise(observations.lags, some, rng)
-            yield curves[chunk], trajectories(observations.times, curves[chunk]), noise
+            yield curves[chunk], problem.means(curves[chunk]), noise
 
     def predictive(self, *, seed: int = 0) -> xr.DataTree:
         """Return a copy of `idata` with a `posterior_predictive` group, for ArviZ's checks."""
@@ -267,7 +269,7 @@ class PeriodsPosterior(PeriodsResult):
     def from_record(cls, model: Model, record: Record) -> Self:
         """Rebuild a posterior from what `save` wrote."""
         notes, verdict = record.details["notes"], Verdict(**record.details["verdict"])
-        problems = saving.restore_problems(record, model.periods, model.procedure.variances)
+        problems = saving.restore_problems(record, model.periods)
         return cls(model, record.data, notes, record.idata, verdict, problems)
 
 

@@ -21,6 +21,8 @@ class Procedure:
         Whether each gene has a noise variance of its own.
     fit_culture : callable
         Fits one environment.
+    extends_curves : bool
+        Whether the curves allow for the sample sheet, and in a long series for a bent baseline.
     fits_with_priors : bool
         Whether the point fit uses the priors, as sampling always does.
     estimator : str
@@ -39,6 +41,7 @@ class Procedure:
 
     variances: Variances
     fit_culture: Callable[[Problem], CultureFit]
+    extends_curves: bool
     fits_with_priors: bool
     estimator: str
     most_genes: float
@@ -52,6 +55,7 @@ class Procedure:
 DEFAULT = Procedure(
     variances=GeneVariances(),
     fit_culture=ModeFit.of,
+    extends_curves=True,
     fits_with_priors=True,
     estimator="at the posterior mode, with noise that is {noise}, and with 95% intervals from a "
     "sandwich covariance",
@@ -66,6 +70,7 @@ DEFAULT = Procedure(
 PUBLISHED = Procedure(
     variances=CommonVariance(),
     fit_culture=LeastSquaresFit.of,
+    extends_curves=False,
     fits_with_priors=False,
     estimator="by least squares, with 95% intervals from the published sandwich covariance",
     most_genes=inf,

@@ -5,6 +5,9 @@
 MIN_TIMES = 6
 """A curve has six parameters, so it needs as many distinct times."""
 
+MIN_STEADY_TIMES = 4
+"""A steady rhythm of known period has three parameters. A fourth time shows whether they fit."""
+
 MAX_SIGMA = 1.5
 """Beyond this σ the wave is gone within its first cycle. Liu et al. report up to 1.1."""
 
@@ -13,6 +16,17 @@ MAX_CYCLES = 2000
 
 MAX_MARKERS = 500
 """More genes than this are a genome, and not a list of markers."""
+
+# When a series gets a flexible baseline
+
+LONG_SERIES_TIMES, LONG_SERIES_CYCLES = 60, 3
+"""With fewer times a spline costs too much, and with fewer cycles it competes with the wave."""
+
+MAX_BASELINE_PIECES = 20
+"""A baseline is slow. More pieces would only follow the noise, and slow the fit."""
+
+CURVED_BASELINE_SHARE = 0.5
+"""A slow wave is a baseline if a spline and a faster wave leave this share of what it leaves."""
 
 # Which noise a fit models
 

@@ -6,32 +6,42 @@ from typing import Any
 import numpy as np
 
 from bayescycle.inference.priors import Prior
+from bayescycle.periods.estimation.baseline import Baseline
 from bayescycle.periods.estimation.bounds import Bounds
 from bayescycle.periods.estimation.culture_fit import CultureFit, LeastSquaresFit, ModeFit
 from bayescycle.periods.estimation.mode import Mode
 from bayescycle.periods.estimation.observations import Observations
 from bayescycle.periods.estimation.problem import Periods, Problem
-from bayescycle.periods.estimation.variances import Variances
-from bayescycle.storage.record import Record, Variable
+from bayescycle.periods.estimation.terms import Terms
+from bayescycle.periods.estimation.variances import CommonVariance, GeneVariances
+from bayescycle.storage.record import Record, Variable, arguments
 
 
 def describe_problem(problem: Problem) -> dict[str, Any]:
-    """Return the bounds and the priors that one environment was estimated under."""
+    """Return the terms, the bounds and the priors that one environment was estimated under."""
+    terms = problem.terms
     return {
+        "variance_per_gene": problem.variances.per_gene,
+        "terms": arguments(terms) | {"baseline": terms.baseline and arguments(terms.baseline)},
         "period_range": problem.bounds.period,
         "largest_sigma": problem.bounds.sigma,
         "priors": _reordered(problem.priors, np.argsort(problem.observations.rows)),
     }
 
 
-def restore_problems(record: Record, periods: Periods, variances: Variances) -> tuple[Problem, ...]:
+def restore_problems(record: Record, periods: Periods) -> tuple[Problem, ...]:
     """Undo `describe_problem` for every environment."""
     problems = []
     for name, saved in zip(record.data.environment_names, record.details["cultures"], strict=True):
         observations = Observations.of(record.data, name)
         bounds = Bounds(saved["period_range"], saved["largest_sigma"])
         priors = _reordered(saved["priors"], observations.rows)
-        problems.append(Problem(observations, bounds, priors, periods, variances))
+        terms = dict(saved.get("terms", {}))
+        terms["baseline"] = Baseline(**terms["baseline"]) if terms.get("baseline") else None
+        # Before this was saved, only the published model had one variance for all genes.
+        per_gene = saved.get("variance_per_gene", not record.specification["published"])
+        variances = GeneVariances() if per_gene else CommonVariance()
+        problems.append(Problem(observations, bounds, priors, periods, variances, Terms(**terms)))
     return tuple(problems)
 
 
@@ -47,16 +57,17 @@ def describe_fits(fits: Sequence[CultureFit]) -> tuple[dict[str, Variable], list
             continue
         cultures[-1] |= {"pivot": fit.mode.pivot, "converged": fit.mode.converged}
         for name, value in fit.mode.point.items():
-            estimates[f"{group}/mode/{name}"] = (
-                Variable(("gene",), in_input_order(value)) if value.ndim else Variable((), value)
+            estimates[f"{group}/mode/{name}"] = Variable(
+                ("gene", f"{name}_column")[: value.ndim],
+                in_input_order(value) if value.ndim else value,
             )
     return estimates, cultures
 
 
-def restore_fits(record: Record, periods: Periods, variances: Variances) -> tuple[CultureFit, ...]:
+def restore_fits(record: Record, periods: Periods) -> tuple[CultureFit, ...]:
     """Undo `describe_fits`."""
     fits: list[CultureFit] = []
-    for index, problem in enumerate(restore_problems(record, periods, variances)):
+    for index, problem in enumerate(restore_problems(record, periods)):
         rows, saved = problem.observations.rows, record.details["cultures"][index]
         curves = record.group(f"environment_{index}")["curves"][rows]
         if values := record.group(f"environment_{index}/mode"):

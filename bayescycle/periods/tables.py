@@ -10,7 +10,7 @@ from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
 from bayescycle.inference.estimates import INTERVAL
 from bayescycle.periods.estimation.problem import Problem
-from bayescycle.periods.estimation.trajectory import PARAMETERS
+from bayescycle.periods.estimation.trajectory import SLOT_NAMES
 
 
 def gene_labels(data: TimeCourse) -> np.ndarray:
@@ -24,11 +24,12 @@ def parameter_index(data: TimeCourse, problems: Sequence[Problem]) -> pd.DataFra
     """Return a row for each parameter of the curves, indexed by its name.
 
     Its value is `curves[block, slot]` in the fit of environment number `culture`: `block` is the
-    gene's row there, and `slot` the position in `PARAMETERS`.
+    gene's row there, and `slot` the position in `SLOT_NAMES`.
     """
     genes, frames = gene_labels(data), []
     for culture, problem in enumerate(problems):
         own, shared = problem.slots
+        own = [slot for slot in own if slot < problem.named_slots]
         places = np.argsort(problem.observations.rows)
         frame = {
             "environment": data.environment_names[culture],
@@ -39,7 +40,7 @@ def parameter_index(data: TimeCourse, problems: Sequence[Problem]) -> pd.DataFra
         }
         frames.append(pd.DataFrame(frame))
     table = pd.concat(frames).sort_values("slot", kind="stable")
-    table.insert(2, "name", np.array(PARAMETERS)[table["slot"]])
+    table.insert(2, "name", np.array(SLOT_NAMES)[table["slot"]])
     several = len(problems) > 1
     rows = zip(*[table[column].tolist() for column in ("name", "gene", "environment")], strict=True)
     labels = [label(name, gene, place if several else "") for name, gene, place in rows]
@@ -62,11 +63,14 @@ def gene_table(index: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:
     """Return a row for each gene and environment, with each parameter and its interval."""
     rows = index[index["gene"] != ""]
     keys = rows[["gene", "environment"]]
-    table = keys[rows["name"] == "slope"].reset_index(drop=True)
+    table = keys[rows["name"] == "intercept"].reset_index(drop=True)
     for name in rows["name"].unique():
         found = summary.loc[rows.index[rows["name"] == name]]
         for column, suffix in [("estimate", ""), ("lower", "_lower"), ("upper", "_upper")]:
             table[name + suffix] = found[column].to_numpy()
+    fixed = ["slope", "sigma"] if "period" in table else ["slope"]
+    for name in (name for name in fixed if name not in table):
+        table[[name, f"{name}_lower", f"{name}_upper"]] = 0.0
     return table
 
 

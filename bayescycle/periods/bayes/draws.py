@@ -82,7 +82,8 @@ def _derive(start: Start, free: xr.Dataset, pointwise: np.ndarray) -> xr.Dataset
 
     def evaluate(chunk: slice) -> None:
         some = {name: values[chunk] for name, values in point.items()}
-        means, curves[chunk] = problem.evaluate(some, start.mode.pivot)
+        whole = problem.curves(some, start.mode.pivot)
+        means, curves[chunk] = problem.means(whole), whole[..., : len(PARAMETERS)]
         pointwise[chunk] = conditionals.log_density(
             (observations.filled - means) * observations.seen, some
         )
@@ -99,7 +100,7 @@ def _derive(start: Start, free: xr.Dataset, pointwise: np.ndarray) -> xr.Dataset
     runs, variables = (free.sizes["chain"], free.sizes["draw"]), {}
     for name, values in named.items():
         values = observations.in_input_order(values, 1) if values.ndim > 1 else values
-        dims = ("chain", "draw", "gene")[: values.ndim + 1]
+        dims = ("chain", "draw", "gene", f"{name}_column")[: values.ndim + 1]
         variables[name] = (dims, values.reshape(*runs, *values.shape[1:]))
     return xr.Dataset(variables, {name: free[name] for name in ("chain", "draw")})
 

@@ -12,6 +12,7 @@ import pytensor.tensor as pt
 
 from bayescycle.curves.quadrature import damped_wave
 from bayescycle.data.timecourse import TimeCourse
+from bayescycle.errors import InputError
 from bayescycle.inference.priors import Prior
 from bayescycle.noise.autoregression import Lags
 from bayescycle.periods.bayes.starts import Start
@@ -19,7 +20,7 @@ from bayescycle.periods.bayes.wave_op import interpolated_wave
 from bayescycle.periods.estimation import likelihood
 from bayescycle.periods.estimation.ascent import WAVE
 from bayescycle.periods.estimation.problem import Problem
-from bayescycle.periods.estimation.trajectory import mean_curves, paper_parameters, wave_frame
+from bayescycle.periods.estimation.trajectory import baselines, wave_frame
 from bayescycle.periods.tables import gene_labels
 
 
@@ -68,6 +69,8 @@ def culture_model(
         time: np.unique(observations.times),
         observation: np.arange(observations.counts.sum()),
     }
+    for term, width in problem.terms.widths.items():
+        coords[gene.replace("gene", f"{term}_column")] = np.arange(width)
     with pm.Model(name, coords=coords) as model:
         point = _variables(start, gene, for_sampler)
         point["noise"] = pt.atleast_1d(point["noise"])
@@ -79,7 +82,7 @@ def _variables(start: Start, gene: str, for_sampler: bool) -> dict[str, Any]:
     problem, initial, point = start.problem, start.mode.point, dict[str, Any]()
     sized = WAVE if "wave_size" in problem.priors else ()
 
-    def add(prior: Prior, name: str, value: Any, dims: str | None = None) -> Any:
+    def add(prior: Prior, name: str, value: Any, dims: Any = None) -> Any:
         # Our own sampler brings its start.
         if for_sampler:
             return prior.variable(name, dims=dims)
@@ -88,6 +91,10 @@ def _variables(start: Start, gene: str, for_sampler: bool) -> dict[str, Any]:
     for name, prior in problem.priors.items():
         if not problem.is_per_gene(name):
             point[name] = add(prior, name, initial[name].item())
+        elif name in problem.columns:
+            point[name] = add(
+                prior, name, initial[name], (gene, gene.replace("gene", f"{name}_column"))
+            )
         elif name not in sized:
             point[name] = add(prior, name, initial[name], gene)
         elif for_sampler:
@@ -107,6 +114,8 @@ def _means(start: Start, point: dict[str, Any], gene: str, time: str, for_sample
     fixed = None if "period" in point else pm.Data("period", np.float64(problem.bounds.period[0]))
     period, sigma = problem.cultures(pt, point, fixed)
 
+    if problem.terms.harmonics > 1:
+        raise InputError("A second harmonic can be fitted, but not sampled.")
     if for_sampler:
         parts = interpolated_wave(np.unique(observations.times), problem.bounds, period, sigma)
     else:
@@ -118,12 +127,20 @@ def _means(start: Start, point: dict[str, Any], gene: str, time: str, for_sample
         of_sample = pm.Data("time_of_sample", observations.time_index)
         parts, times = (parts[0][:, of_sample], parts[1][:, of_sample]), times[of_sample]
     frame = wave_frame(pt, *parts, period, pivot)
-    for label, value in paper_parameters(pt, point, middle, frame).items():
-        pm.Deterministic(label, value, dims=gene)
+    x, y = frame[0][..., 0], frame[1][..., 0]
+    real, imaginary = (
+        point["cosine"] * x - point["sine"] * y,
+        point["cosine"] * y + point["sine"] * x,
+    )
+    pm.Deterministic("amplitude", pt.sqrt(real**2 + imaginary**2), dims=gene)
+    pm.Deterministic("phase", pt.arctan2(imaginary, real) % (2 * np.pi), dims=gene)
+    pm.Deterministic("intercept", point["level"] - point.get("slope", 0) * middle, dims=gene)
     for label, value in [("period", period), ("sigma", sigma)]:
         if f"{label}_spread" in point:
             pm.Deterministic(f"gene_{label}", value[:, 0], dims=gene)
-    return mean_curves(pt, point, times - middle, parts, frame)
+    columns = {name: pm.Data(f"{name}_columns", x) for name, x in problem.columns.items()}
+    waves = real[:, None] * parts[0] - imaginary[:, None] * parts[1]
+    return baselines(point, times - middle, columns) + waves
 
 
 def _observe(problem: Problem, means: Any, point: dict[str, Any], observation: str) -> None:

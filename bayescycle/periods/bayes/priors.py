@@ -32,8 +32,8 @@ def _residual_spread(problem: Problem) -> np.ndarray:
     observations, spread = problem.observations, _spread(problem)
     sse = weighted_least_squares(problem, observations.values, spread)[1]
     # The floor keeps the prior proper for exact data.
-    variances = sse / (observations.counts - 4) + (1e-3 * spread) ** 2
-    moderated = problem.variances.moderate(variances, observations.counts - 4)[0]
+    variances = sse / problem.linear_df + (1e-3 * spread) ** 2
+    moderated = problem.variances.moderate(variances, problem.linear_df)[0]
     return np.sqrt(problem.variances.combine(moderated, np.mean))
 
 
@@ -54,6 +54,10 @@ DEFAULT_PRIORS: dict[str, Prior | _Scaled] = {
         "Normal(mu=0, sigma=3 × the gene's SD)",
         lambda problem: Prior("Normal", mu=0.0, sigma=3 * _spread(problem)),
     ),
+    "harmonic": _Scaled(
+        "Normal(mu=0, sigma=the gene's SD)",
+        lambda problem: Prior("Normal", mu=0.0, sigma=_spread(problem)),
+    ),
     "level": _Scaled(
         "Normal(mu=the gene's mean, sigma=3 × its SD)",
         lambda problem: Prior(
@@ -64,6 +68,13 @@ DEFAULT_PRIORS: dict[str, Prior | _Scaled] = {
         "Normal(mu=0, sigma=3 × the gene's SD / the SD of the times)",
         lambda problem: Prior(
             "Normal", mu=0.0, sigma=3 * _spread(problem) / problem.observations.times.std()
+        ),
+    ),
+    **dict.fromkeys(
+        ["baseline", "adjustment"],
+        _Scaled(
+            "Normal(mu=0, sigma=3 × the gene's SD)",
+            lambda problem: Prior("Normal", mu=0.0, sigma=3 * _spread(problem)[:, None]),
         ),
     ),
     # It vanishes quickly at 0, so that no gene wins by fitting exactly, or by being the factor.
@@ -106,9 +117,9 @@ def check_prior(name: str, prior: Prior) -> None:
         )
     if name == "loading" and np.isfinite(prior.support).any():
         raise InputError(f"The prior for loading must allow any real number; got {prior}.")
-    if name == "wave" and (prior.family != "Normal" or prior.parameters["mu"] != 0):
+    if name in ("wave", "harmonic") and (prior.family != "Normal" or prior.parameters["mu"] != 0):
         raise InputError(
-            f"The prior for wave must be a Normal with mu=0, which favours no phase; got {prior}."
+            f"The prior for {name} must be a Normal with mu=0, which favours no phase; got {prior}."
         )
 
 

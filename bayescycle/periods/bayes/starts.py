@@ -34,7 +34,7 @@ class Start:
             priors = {name: p for name, p in problem.priors.items() if name not in _POOLING}
             simple = replace(problem, periods="shared", priors=priors)
         mode = posterior_mode(simple)
-        fit = ModeFit(simple, simple.evaluate(mode.point, mode.pivot)[1], mode)
+        fit = ModeFit(simple, simple.curves(mode.point, mode.pivot), mode)
         if "factor" in mode.point:
             # Typical draws have loadings of unit size; only at the mode are they small.
             size = max(np.sqrt(np.mean(loadings(mode.point) ** 2)), 0.1)
@@ -79,7 +79,7 @@ class Start:
             changes.append({"factor": trade, "loading": -trade * point["loading"]})
         moves = [{name: x / self.spread[name] for name, x in move.items()} for move in changes]
         for column in SharedNoise.of(np, point).additive(genes).T:
-            moves += [{name: column} for name in LINEAR]
+            moves += [{n: column} for n in LINEAR if n in point and point[n].ndim == 1]
         stacked = [
             np.concatenate([move.get(name, 0 * x) for name, x in point.items()], axis=None)
             for move in moves

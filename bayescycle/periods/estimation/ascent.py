@@ -5,15 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from bayescycle.curves.quadrature import wave_and_derivatives
+from bayescycle.curves.wave_table import interpolated_waves
 from bayescycle.inference.mode import find_mode
 from bayescycle.periods.estimation.gradient import log_likelihood_and_gradient
 from bayescycle.periods.estimation.likelihood import Point
 from bayescycle.periods.estimation.problem import Problem
 from bayescycle.periods.estimation.shared_noise import SharedNoise, own_precision
+from bayescycle.periods.estimation.trajectory import WAVES
 
-WAVE = ("cosine", "sine")
-LINEAR = (*WAVE, "level", "slope")
+WAVE = WAVES[0]
+LINEAR = (*WAVE, *WAVES[1], "level", "slope", "baseline", "adjustment")
 
 # Ranges within which the likelihood stays finite without a prior's help.
 _LIMITS = {
@@ -35,7 +36,7 @@ def rough_errors(problem: Problem, point: Point) -> dict[str, np.ndarray]:
     error = np.sqrt((1 + correlation) / (1 - correlation / 2) / observations.counts)
     error = error / own_precision(np, point)[:, 0]
     period, sigma = problem.cultures(np, point)
-    waves, by_log_period, by_variance = wave_and_derivatives(observations.times, period, sigma)
+    waves, by_log_period, by_variance = interpolated_waves(observations.times, period, sigma)
     power = (np.abs(waves) ** 2).sum(-1) + 1e-100
     signal = (point["cosine"] ** 2 + point["sine"] ** 2) / (2 * error**2)
     wobble, strength = point.get("wobble", 0.0), signal.sum()
@@ -56,6 +57,9 @@ def rough_errors(problem: Problem, point: Point) -> dict[str, np.ndarray]:
         "sigma": culture_error(by_variance, 0.1),
         "cosine": error * np.sqrt(2),
         "sine": error * np.sqrt(2),
+        "harmonic_cosine": error * np.sqrt(2),
+        "harmonic_sine": error * np.sqrt(2),
+        **{name: np.repeat(error, width) for name, width in problem.terms.widths.items()},
         "wave_size": point.get("wave_size", 1.0) / 2,
         "level": error,
         "slope": error / observations.times.std(),
@@ -144,10 +148,9 @@ class _Coordinates:
         genes = len(self.problem.observations.values)
         factors = SharedNoise.of(np, self.start).additive(genes)
         vectors, strengths, _ = np.linalg.svd(factors, full_matrices=False)
-        free = [
-            self._places[name] for name in LINEAR if np.isinf(self.box[self._places[name]]).all()
-        ]
-        entries = np.array([np.r_[place] for place in free], int).reshape(-1, genes)
+        places = [place for name, place in self._places.items() if name in LINEAR]
+        free = [np.r_[at].reshape(genes, -1).T for at in places if np.isinf(self.box[at]).all()]
+        entries = np.vstack([np.zeros((0, genes), int), *free])
         return entries, vectors, vectors.T * (np.sqrt(1 + strengths**2) - 1)[:, None]
 
     def _mix(self, steps: np.ndarray) -> np.ndarray:

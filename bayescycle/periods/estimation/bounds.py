@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from bayescycle.errors import InputError
-from bayescycle.periods.rules import MAX_CYCLES, MAX_SIGMA, MIN_TIMES
+from bayescycle.periods.rules import MAX_CYCLES, MAX_SIGMA, MIN_STEADY_TIMES, MIN_TIMES
 
 
 @dataclass(frozen=True)
@@ -17,17 +17,24 @@ class Bounds:
     sigma: float = MAX_SIGMA
 
     @classmethod
-    def for_times(cls, times: np.ndarray, period: tuple[float, float] | None = None) -> Self:
+    def for_times(
+        cls, times: np.ndarray, period: tuple[float, float] | None = None, *, steady: bool = False
+    ) -> Self:
         """Check a user's range of periods against the times, or choose one.
 
         The default runs from four samples a cycle, below which artefacts that alternate between
         samples pass for cycles, to the whole length of the experiment. Short series go down to
-        three, since they are often sampled at just four a cycle.
+        three, since they are often sampled at just four a cycle. A `steady` rhythm does not fade,
+        and needs fewer times.
         """
         distinct = np.unique(times)
-        if len(distinct) < MIN_TIMES:
+        known = period is not None and period[0] == period[1]
+        needed = MIN_STEADY_TIMES + (not known) if steady else MIN_TIMES
+        if len(distinct) < needed:
+            fewer = f" A steady rhythm of known period needs {MIN_STEADY_TIMES}."
             raise InputError(
-                f"A cycle needs at least {MIN_TIMES} distinct times; the data have {len(distinct)}."
+                f"A cycle needs at least {needed} distinct times; the data have {len(distinct)}."
+                + fewer * (len(distinct) >= MIN_STEADY_TIMES)
             )
         if period is None:
             gaps = np.diff(distinct)
@@ -47,7 +54,7 @@ class Bounds:
                 f"sample; the limit is {MAX_CYCLES}. Count times from the release, and give the "
                 "period range in their unit."
             )
-        return cls((float(low), float(high)))
+        return cls((float(low), float(high)), 0.0 if steady else MAX_SIGMA)
 
     def frequencies(self, times: np.ndarray) -> float:
         """Return how many frequencies in the range the times can tell apart, beyond the first."""

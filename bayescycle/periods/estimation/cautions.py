@@ -7,7 +7,7 @@ from bayescycle.curves.quadrature import wave
 from bayescycle.periods import rules
 from bayescycle.periods.estimation.culture_fit import CultureFit
 from bayescycle.periods.estimation.grid import log_frequencies
-from bayescycle.periods.estimation.trajectory import AMPLITUDE, INTERCEPT, PERIOD, SIGMA, SLOPE
+from bayescycle.periods.estimation.trajectory import AMPLITUDE, PERIOD, PHASE, SIGMA
 
 
 def cautions(fit: CultureFit) -> list[str]:
@@ -28,7 +28,7 @@ def cautions(fit: CultureFit) -> list[str]:
             f"Sigma lies on its upper bound of {largest:g}: the wave is gone within one cycle",
         ),
         (
-            period > span,
+            (period > span) & (problem.terms.drifts or low < high),
             "The samples cover less than one cycle, so a trend can pass for the wave",
         ),
     ]
@@ -55,7 +55,7 @@ def _chance_of_waves(fit: CultureFit) -> float:
     scores *= fit.linearised.own_share[:, 0] if fit.point else 1
     observations = fit.problem.observations
     tries = len(log_frequencies(fit.problem.bounds.period, np.ptp(observations.times), 0))
-    return float(tries * fdtrc(2 * len(scores), (observations.counts - 4).sum(), scores.mean() / 2))
+    return float(tries * fdtrc(2 * len(scores), fit.problem.linear_df.sum(), scores.mean() / 2))
 
 
 def _rival_period(fit: CultureFit) -> float | None:
@@ -77,16 +77,16 @@ def _rival_period(fit: CultureFit) -> float | None:
 def _profile(fit: CultureFit, periods: np.ndarray) -> np.ndarray:
     """The sum of squares that each period explains, with the fitted wave shifted to that period."""
     observations, (period, sigma) = fit.problem.observations, fit.curves[0, :2]
-    trends = fit.curves[:, INTERCEPT, None] + fit.curves[:, SLOPE, None] * observations.times
-    cycles = fit.means - trends + fit.residuals
+    terms, times = fit.problem.terms, observations.times
+    fitted = wave(times, period, sigma)
+    released = fit.curves[:, AMPLITUDE] * np.exp(1j * fit.curves[:, PHASE])
+    cycles = (released[:, None] * fitted).real + fit.residuals
     cycles = cycles / fit.problem.variances.scales(fit.linearised.scale)[:, None]
-    fitted = wave(observations.times, period, sigma)
+    others = np.c_[terms.trend(times - observations.middle), terms.matrix(times)]
     cycles, explained = np.linalg.qr(cycles, mode="r"), []
     for some in np.array_split(periods[:, None], 1 + len(periods) // 500):
         waves = fitted * np.exp(2j * np.pi * observations.times * (1 / some - 1 / period))
-        columns = np.broadcast_arrays(
-            1.0, observations.times - observations.middle, waves.real, waves.imag
-        )
-        bases = np.linalg.qr(np.stack(columns, axis=-1)).Q[..., 2:]
+        columns = np.broadcast_arrays(*others.T, waves.real, waves.imag)
+        bases = np.linalg.qr(np.stack(columns, axis=-1)).Q[..., -2:]
         explained.append(((cycles @ bases) ** 2).sum((1, 2)))
     return np.concatenate(explained)

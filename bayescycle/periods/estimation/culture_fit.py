@@ -19,12 +19,12 @@ from bayescycle.periods.estimation.sandwich import (
     restricted_correlations,
 )
 from bayescycle.periods.estimation.shared_noise import SharedNoise
-from bayescycle.periods.estimation.trajectory import SIGMA, linearise
+from bayescycle.periods.estimation.trajectory import SIGMA
 
 
 @dataclass(frozen=True, eq=False)
 class CultureFit(ABC):
-    """The fitted curves of one environment's genes: (genes, 6), in the order of `PARAMETERS`."""
+    """The fitted curves of one environment's genes, (genes, slots): see `trajectory`."""
 
     problem: Problem
     curves: np.ndarray
@@ -56,7 +56,7 @@ class CultureFit(ABC):
 
     @cached_property
     def means(self) -> np.ndarray:
-        return linearise(self.problem.observations.times, self.curves)[0]
+        return self.problem.means(self.curves)
 
     @property
     def residuals(self) -> np.ndarray:
@@ -89,7 +89,7 @@ class ModeFit(CultureFit):
     @classmethod
     def of(cls, problem: Problem) -> Self:
         mode = posterior_mode(problem)
-        curves = problem.evaluate(mode.point, mode.pivot)[1]
+        curves = problem.curves(mode.point, mode.pivot)
         curves[curves[:, SIGMA] < 2 * LEAST_SIGMA, SIGMA] = 0
         return cls(problem, curves, mode)
 
@@ -145,7 +145,7 @@ class LeastSquaresFit(CultureFit):
 def published_sandwich(problem: Problem, curves: np.ndarray, sse: np.ndarray) -> BlockCovariance:
     """Return Eq. 2 for least-squares curves, which may have leading axes."""
     observations = problem.observations
-    jacobian = linearise(observations.times, curves)[1]
+    jacobian = problem.linearise(curves)[1]
     jacobian *= observations.seen[..., None]
     return sandwich(BlockDesign(jacobian, *problem.slots), sse, observations.counts)
 

@@ -5,12 +5,12 @@ A name `by_x` holds a derivative with respect to x.
 
 import numpy as np
 
-from bayescycle.curves.quadrature import wave_and_derivatives
+from bayescycle.curves.wave_table import interpolated_waves
 from bayescycle.periods.estimation import likelihood
 from bayescycle.periods.estimation.likelihood import Point
 from bayescycle.periods.estimation.problem import Problem
 from bayescycle.periods.estimation.shared_noise import SharedNoise, loadings, own_precision
-from bayescycle.periods.estimation.trajectory import frame_derivative, mean_curves, wave_frame
+from bayescycle.periods.estimation.trajectory import WAVES, baselines, frame_derivative, wave_frame
 
 
 def log_likelihood_and_gradient(
@@ -19,28 +19,40 @@ def log_likelihood_and_gradient(
     """Return the log-likelihood and its gradient; the entry for σ is the derivative in σ²."""
     observations, lags = problem.observations, problem.observations.lags
     period, sigma = problem.cultures(np, point)
-    waves, by_log_period, by_variance = wave_and_derivatives(observations.times, period, sigma)
-    frame = wave_frame(np, waves.real, waves.imag, period, pivot)
     offsets = observations.times - observations.middle
-    means = mean_curves(np, point, offsets, (waves.real, waves.imag), frame)
+    means, harmonics = baselines(point, offsets, problem.columns), []
+    for order, (cosine, sine) in enumerate(WAVES[: problem.terms.harmonics], 1):
+        framed = _framed_wave(observations.times, period / order, sigma, pivot)
+        coefficients = point[cosine] + 1j * point[sine]
+        means = means + (coefficients[:, None] * framed[0]).real
+        harmonics.append((cosine, sine, coefficients, framed))
     residuals = (observations.filled - means) * lags.seen
     gradient, by_mean = _noise_gradient(problem, residuals, point)
 
-    factor = frame[0] + 1j * frame[1]
-    along = (by_mean * (factor * waves)).sum(-1)
-    gradient["cosine"] = gradient.get("cosine", 0) + along.real
-    gradient["sine"] = gradient.get("sine", 0) - along.imag
     gradient |= {"level": by_mean.sum(-1), "slope": by_mean @ offsets}
-    coefficients = point["cosine"] + 1j * point["sine"]
-    by_turn = 2j * np.pi * pivot / period
-    for name, derivatives, turn, unit in [
-        ("period", by_log_period, by_turn, period[:, 0]),
-        ("sigma", by_variance, 0, 1),
-    ]:
-        framed = factor * (derivatives + waves * (frame_derivative(waves, derivatives) + turn))
-        each = (coefficients * (by_mean * framed).sum(-1)).real / unit
+    gradient |= {name: by_mean @ columns for name, columns in problem.columns.items()}
+    by_culture = np.zeros((2, len(means)))
+    for cosine, sine, coefficients, framed in harmonics:
+        along, *by_wave = ((by_mean * part).sum(-1) for part in framed)
+        gradient[cosine] = gradient.get(cosine, 0) + along.real
+        gradient[sine] = gradient.get(sine, 0) - along.imag
+        by_culture += (coefficients * by_wave).real
+    for name, each in [("period", by_culture[0] / period[:, 0]), ("sigma", by_culture[1])]:
         gradient[name] = each if problem.shape(name) else each.sum()
     return float(likelihood.log_likelihood(np, lags, residuals, point)), gradient
+
+
+def _framed_wave(
+    times: np.ndarray, period: np.ndarray, sigma: np.ndarray, pivot: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The complex wave in its `wave_frame`, and its derivatives in log T and in σ²."""
+    waves, by_log_period, by_variance = interpolated_waves(times, period, sigma)
+    real, imaginary = wave_frame(np, waves.real, waves.imag, period, pivot)
+    turn = 2j * np.pi * pivot / period
+    by_log_period = by_log_period + waves * (frame_derivative(waves, by_log_period) + turn)
+    by_variance = by_variance + waves * frame_derivative(waves, by_variance)
+    frame = real + 1j * imaginary
+    return frame * waves, frame * by_log_period, frame * by_variance
 
 
 def _noise_gradient(

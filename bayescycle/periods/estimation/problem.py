@@ -1,6 +1,7 @@
 """A specification applied to one environment: its free variables and their priors."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -10,27 +11,40 @@ from bayescycle.inference.priors import Prior
 from bayescycle.periods.estimation.bounds import Bounds
 from bayescycle.periods.estimation.likelihood import Point
 from bayescycle.periods.estimation.observations import Observations
+from bayescycle.periods.estimation.terms import Terms
 from bayescycle.periods.estimation.trajectory import (
     PARAMETERS,
     PERIOD,
     SIGMA,
-    mean_curves,
-    paper_parameters,
+    SLOPE,
+    WAVES,
+    linearise,
+    trajectories,
     wave_frame,
 )
 from bayescycle.periods.estimation.variances import Variances
 
 type Periods = Literal["shared", "per_gene", "pooled"]
 
-_OF_GENES = {"cosine", "sine", "level", "slope", "loading", "period_offset", "sigma_offset"}
+_OF_GENES = {
+    *WAVES[0],
+    *WAVES[1],
+    *("level", "slope", "baseline", "adjustment", "loading", "period_offset", "sigma_offset"),
+}
 
 
-def determined(values: np.ndarray, times: np.ndarray, parameters: int) -> np.ndarray:
-    """Return which genes have the times to fix so many parameters, and two values to spare."""
+def determined(
+    values: np.ndarray, times: np.ndarray, parameters: int, adjustments: int = 0, spare: int = 2
+) -> np.ndarray:
+    """Return which genes have the times to fix a curve of so many parameters, and values to spare.
+
+    `adjustments` are further coefficients, such as those of batches: they need values but no times.
+    """
     seen, order = ~np.isnan(values), np.argsort(times)
     firsts = np.unique(times[order], return_index=True)[1]
     distinct = np.logical_or.reduceat(seen[:, order], firsts, axis=1).sum(axis=1)
-    return (distinct >= max(parameters, 5)) & (seen.sum(axis=1) >= parameters + 2)
+    enough = seen.sum(axis=1) >= parameters + adjustments + spare
+    return enough & (distinct >= max(parameters, min(parameters + 1, 5)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +64,7 @@ class Problem:
     priors: dict[str, Prior]
     periods: Periods
     variances: Variances
+    terms: Terms = field(default_factory=Terms)
 
     def is_per_gene(self, name: str) -> bool:
         """Whether each gene has its own value of a variable."""
@@ -59,20 +74,62 @@ class Problem:
 
     def shape(self, name: str) -> tuple[int, ...]:
         """The array shape of a variable. A common noise keeps an axis, to broadcast over genes."""
+        if name in self.terms.widths:
+            return (len(self.observations.values), self.terms.widths[name])
         if self.is_per_gene(name):
             return (len(self.observations.values),)
         return (1,) if name == "noise" else ()
 
     @property
+    def named_slots(self) -> int:
+        """The number of slots of a curve that come before the coefficients of `columns`."""
+        return len(PARAMETERS) + 2 * (self.terms.harmonics - 1)
+
+    @property
+    def linear_slots(self) -> list[int]:
+        """The free slots but for the period and σ."""
+        slots = range(2, self.named_slots + sum(self.terms.widths.values()))
+        return [slot for slot in slots if slot != SLOPE or self.terms.drifts]
+
+    @property
+    def linear_df(self) -> np.ndarray:
+        """Each gene's number of values, less that of its linear coefficients."""
+        return self.observations.counts - len(self.linear_slots)
+
+    @cached_property
+    def columns(self) -> dict[str, np.ndarray]:
+        """The columns of the baseline and of the adjustment, at the samples."""
+        return self.terms.columns(self.observations.times)
+
+    def means(self, curves: np.ndarray, times: np.ndarray | None = None) -> np.ndarray:
+        """Return the curves at the samples, or at other times for the average batch."""
+        return trajectories(*self._at(curves, times))
+
+    def linearise(
+        self, curves: np.ndarray, times: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return `means` and their Jacobian, with σ² in the place of σ."""
+        return linearise(*self._at(curves, times))
+
+    def _at(
+        self, curves: np.ndarray, times: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        at = self.observations.times if times is None else times
+        return at, curves, self.terms.matrix(at, sampled=times is None)
+
+    @property
     def slots(self) -> tuple[list[int], list[int]]:
-        """The positions in `PARAMETERS` of each gene's own, and of those that the genes share."""
+        """The slots of the curves that are each gene's own, and those that the genes share."""
         culture = [slot for slot in (PERIOD, SIGMA) if PARAMETERS[slot] in self.priors]
-        linear = list(range(2, len(PARAMETERS)))
+        linear = self.linear_slots
         return (linear, culture) if self.periods == "shared" else (culture + linear, [])
 
     def determined(self) -> np.ndarray:
         """Which genes have enough values for their own parameters."""
-        return determined(self.observations.values, self.observations.times, len(self.slots[0]))
+        observations, adjustments = self.observations, self.terms.widths.get("adjustment", 0)
+        alone = len(observations.values) == 1
+        parameters = len(self.slots[0]) + alone * len(self.slots[1]) - adjustments
+        return determined(observations.values, observations.times, parameters, adjustments)
 
     def with_own_periods(self) -> Self:
         return replace(self, periods="per_gene")
@@ -110,14 +167,20 @@ class Problem:
             columns.append(value[..., None])
         return columns[0], columns[1]
 
-    def evaluate(self, point: Point, pivot: float) -> tuple[np.ndarray, np.ndarray]:
-        """Return the means at the samples, and the curves, for a point or a stack of them."""
-        times, middle = self.observations.times, self.observations.middle
+    def frame(self, period: np.ndarray, sigma: np.ndarray, pivot: float) -> np.ndarray:
+        """Return the complex factor that takes a wave's fitted coefficients to K exp(iφ)."""
+        waves = interpolated_waves(self.observations.times, period, sigma)[0]
+        real, imaginary = wave_frame(np, waves.real, waves.imag, period, pivot)
+        return (real + 1j * imaginary)[..., 0]
+
+    def curves(self, point: Point, pivot: float) -> np.ndarray:
+        """Return the curves that a point stands for, or a stack of points."""
         period, sigma = self.cultures(np, point)
-        waves = interpolated_waves(times, period, sigma)[0]
-        parts = waves.real, waves.imag
-        frame = wave_frame(np, *parts, period, pivot)
-        named = paper_parameters(np, point, middle, frame)
-        named |= {"period": period[..., 0], "sigma": sigma[..., 0], "slope": point["slope"]}
-        curves = np.stack(np.broadcast_arrays(*[named[name] for name in PARAMETERS]), axis=-1)
-        return mean_curves(np, point, times - middle, parts, frame), curves
+        slope, waves = point.get("slope", 0.0), []
+        for order, (cosine, sine) in enumerate(WAVES[: self.terms.harmonics], 1):
+            released = (point[cosine] + 1j * point[sine]) * self.frame(period / order, sigma, pivot)
+            waves += [np.abs(released), np.angle(released) % (2 * np.pi)]
+        intercept = point["level"] - slope * self.observations.middle
+        named = [period[..., 0], sigma[..., 0], *waves[:2], intercept, slope, *waves[2:]]
+        others = [point[name] for name in self.columns]
+        return np.concatenate([np.stack(np.broadcast_arrays(*named), axis=-1), *others], axis=-1)

@@ -12,7 +12,6 @@ from bayescycle.periods.estimation import likelihood
 from bayescycle.periods.estimation.likelihood import Point
 from bayescycle.periods.estimation.problem import Problem
 from bayescycle.periods.estimation.shared_noise import SharedNoise
-from bayescycle.periods.estimation.trajectory import linearise
 
 _MAX_CORRELATION = 0.97
 
@@ -51,7 +50,7 @@ class Linearised:
         factors: SharedNoise,
     ) -> "Linearised":
         observations = problem.observations
-        means, jacobian = linearise(observations.times, curves)
+        means, jacobian = problem.linearise(curves)
         design, residuals, _ = _whiten(problem, jacobian, values - means, correlations)
         df = _residual_df(problem)
         # Exact data would otherwise divide by zero.
@@ -179,7 +178,7 @@ def restricted_correlations(
     if not names:
         return {}
     observations = problem.observations
-    means, jacobian = linearise(observations.times, curves)
+    means, jacobian = problem.linearise(curves)
     if len(values) == 1:
         problem = problem.with_own_periods()
     df, floor = _residual_df(problem), 1e-20 * np.nanvar(observations.values, axis=1)

@@ -1,8 +1,10 @@
 """The mean curve, in the paper's parameters and in the coordinates that are fitted and sampled.
 
-`curves` are arrays (..., genes, 6) of the paper's parameters, in the order of `PARAMETERS`.
+`curves` are arrays (..., genes, slots). The first six slots are the paper's `PARAMETERS`. Those of
+any second `HARMONIC` follow, and then a coefficient for each of the `columns` of other terms.
 """
 
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -15,6 +17,11 @@ from bayescycle.periods.rules import MAX_SIGMA
 
 PARAMETERS = ("period", "sigma", "amplitude", "phase", "intercept", "slope")
 PERIOD, SIGMA, AMPLITUDE, PHASE, INTERCEPT, SLOPE = range(6)
+HARMONIC = ("harmonic_amplitude", "harmonic_phase")
+SLOT_NAMES = (*PARAMETERS, *HARMONIC)
+# The slots of each harmonic's amplitude and phase, and the names of its fitted coefficients.
+AMPLITUDES, PHASES = (AMPLITUDE, 6), (PHASE, 7)
+WAVES = (("cosine", "sine"), ("harmonic_cosine", "harmonic_sine"))
 
 # Keeps the normalised wave finite when the culture has lost all synchrony before it is sampled.
 _LEAST_POWER = 1e-8
@@ -24,23 +31,41 @@ def as_curves(fits: WaveFits) -> np.ndarray:
     return np.stack([getattr(fits, name) for name in PARAMETERS], axis=-1)
 
 
-def trajectories(times: np.ndarray, curves: np.ndarray) -> np.ndarray:
+def trajectories(
+    times: np.ndarray, curves: np.ndarray, columns: np.ndarray | None = None
+) -> np.ndarray:
     """Return the mean of every gene at the times."""
-    return _combine(times, curves, interpolated_waves(times, *_cultures(curves))[0])
+    (period, sigma), means = _cultures(curves), _baselines(times, curves, columns)
+    for order, amplitude, phase in _harmonics(curves, columns):
+        value = interpolated_waves(times, period / order, sigma)[0]
+        means += (curves[..., amplitude, None] * np.exp(1j * curves[..., phase, None]) * value).real
+    return means
 
 
-def linearise(times: np.ndarray, curves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the means and their Jacobian (..., genes, times, 6), with σ² in the place of σ."""
-    period, sigma = _cultures(curves)
-    value, by_log_period, by_variance = interpolated_waves(times, period, sigma)
-    amplitude, turn = curves[..., AMPLITUDE, None], np.exp(1j * curves[..., PHASE, None])
-    turned = turn * value
-    jacobian = np.empty((*turned.shape, 6))
-    jacobian[..., PERIOD] = (amplitude * turn / period * by_log_period).real
-    jacobian[..., SIGMA] = (amplitude * turn * by_variance).real
-    jacobian[..., AMPLITUDE], jacobian[..., PHASE] = turned.real, -amplitude * turned.imag
+def linearise(
+    times: np.ndarray, curves: np.ndarray, columns: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the means and their Jacobian (..., genes, times, slots), with σ² in the place of σ."""
+    (period, sigma), means = _cultures(curves), _baselines(times, curves, columns)
+    jacobian = np.zeros((*means.shape, curves.shape[-1]))
     jacobian[..., INTERCEPT], jacobian[..., SLOPE] = 1, times
-    return _combine(times, curves, value), jacobian
+    if columns is not None:
+        jacobian[..., curves.shape[-1] - columns.shape[1] :] = columns
+    for order, amplitude, phase in _harmonics(curves, columns):
+        value, by_log_period, by_variance = interpolated_waves(times, period / order, sigma)
+        size, turn = curves[..., amplitude, None], np.exp(1j * curves[..., phase, None])
+        turned = turn * value
+        means += size * turned.real
+        jacobian[..., PERIOD] += (size * turn / period * by_log_period).real
+        jacobian[..., SIGMA] += (size * turn * by_variance).real
+        jacobian[..., amplitude], jacobian[..., phase] = turned.real, -size * turned.imag
+    return means, jacobian
+
+
+def _harmonics(curves: np.ndarray, columns: np.ndarray | None) -> list[tuple[int, int, int]]:
+    """The order of each harmonic, and the slots of its amplitude and phase."""
+    named = curves.shape[-1] - (0 if columns is None else columns.shape[1])
+    return list(zip((1, 2), AMPLITUDES, PHASES, strict=True))[: 1 + (named > len(PARAMETERS))]
 
 
 def _cultures(curves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -51,9 +76,12 @@ def _cultures(curves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return pairs[..., PERIOD, None], pairs[..., SIGMA, None]
 
 
-def _combine(times: np.ndarray, curves: np.ndarray, waves: np.ndarray) -> np.ndarray:
-    _, _, amplitude, phase, intercept, slope = np.moveaxis(curves, -1, 0)[..., None]
-    return intercept + slope * times + (amplitude * np.exp(1j * phase) * waves).real
+def _baselines(times: np.ndarray, curves: np.ndarray, columns: np.ndarray | None) -> np.ndarray:
+    """The means without their waves."""
+    trends = curves[..., INTERCEPT, None] + curves[..., SLOPE, None] * times
+    if columns is None or not columns.size:
+        return trends
+    return trends + curves[..., -columns.shape[1] :] @ columns.T
 
 
 def wave_frame(xp: Any, real: Any, imaginary: Any, period: Any, pivot: Any) -> tuple[Any, Any]:
@@ -74,28 +102,14 @@ def frame_derivative(waves: np.ndarray, derivatives: np.ndarray) -> np.ndarray:
     return -(waves.conj() * derivatives).real.mean(-1, keepdims=True) / power
 
 
-def mean_curves(
-    xp: Any, point: Any, offsets: Any, parts: tuple[Any, Any], frame: tuple[Any, Any]
-) -> Any:
-    """Return the means in fitted coordinates; `offsets` are the times less their middle."""
-    real = parts[0] * frame[0] - parts[1] * frame[1]
-    imaginary = parts[0] * frame[1] + parts[1] * frame[0]
-    trend = point["level"][..., None] + point["slope"][..., None] * offsets
-    return trend + point["cosine"][..., None] * real - point["sine"][..., None] * imaginary
-
-
-def paper_parameters(xp: Any, point: Any, middle: Any, frame: tuple[Any, Any]) -> dict[str, Any]:
-    """Return the amplitude, the phase and the intercept that fitted coordinates stand for."""
-    x, y = frame[0][..., 0], frame[1][..., 0]
-    real, imaginary = (
-        point["cosine"] * x - point["sine"] * y,
-        point["cosine"] * y + point["sine"] * x,
-    )
-    return {
-        "amplitude": xp.sqrt(real**2 + imaginary**2),
-        "phase": xp.arctan2(imaginary, real) % (2 * np.pi),
-        "intercept": point["level"] - point["slope"] * middle,
-    }
+def baselines(point: Any, offsets: Any, columns: Mapping[str, Any]) -> Any:
+    """Return the means without their waves; `offsets` are the times less their middle."""
+    means = point["level"][..., None]
+    if "slope" in point:
+        means = means + point["slope"][..., None] * offsets
+    for name, matrix in columns.items():
+        means = means + point[name] @ matrix.T
+    return means
 
 
 def half_life(period: Any, sigma: Any) -> np.ndarray:

@@ -16,7 +16,7 @@ from bayescycle.inference.circular import wrap_difference
 from bayescycle.inference.estimates import unknown_parameter
 from bayescycle.inference.wald import numerical_jacobian
 from bayescycle.periods.estimation.culture_fit import sigma_derivative
-from bayescycle.periods.estimation.trajectory import AMPLITUDE, PHASE, SIGMA
+from bayescycle.periods.estimation.trajectory import AMPLITUDE, AMPLITUDES, PHASES, SIGMA
 
 type Hypothesis = str | Sequence[str] | Callable[[pd.Series], Any]
 
@@ -48,7 +48,7 @@ class Constraints:
 
     @property
     def drops_a_wave(self) -> bool:
-        return AMPLITUDE in self.zeros
+        return any(slot in AMPLITUDES for slot in self.zeros)
 
 
 def read_hypothesis(
@@ -120,7 +120,7 @@ def _from_pairs(pairs: Sequence[tuple[Any, Any]], index: pd.DataFrame) -> Constr
             raise InputError(f"{term} cannot be negative; got {anchor:g}.")
         else:
             targets[row] = anchor**2 if slot == SIGMA else anchor
-        circular[row] = slot == PHASE
+        circular[row] = slot in PHASES
         zeros.append(slot if anchor == 0 else -1)
 
     def evaluate(values: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -157,7 +157,7 @@ def _from_function(
         raise InputError("A hypothesis must involve the parameters; this function is constant.")
     jacobian, slots = jacobian[:, places], index["slot"].to_numpy()[places]
     # A sum of whole phases, such as a difference, is itself an angle.
-    whole = (np.abs(jacobian - jacobian.round()) < 1e-6) & (slots == PHASE)
+    whole = (np.abs(jacobian - jacobian.round()) < 1e-6) & np.isin(slots, PHASES)
     circular = (whole | (jacobian == 0)).all(axis=1)
 
     def of_used(values: np.ndarray) -> np.ndarray:

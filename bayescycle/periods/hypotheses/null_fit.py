@@ -8,7 +8,7 @@ from bayescycle.errors import InputError
 from bayescycle.inference.sandwich import BlockDesign, invert
 from bayescycle.periods.estimation.mode import least_squares
 from bayescycle.periods.estimation.problem import Problem
-from bayescycle.periods.estimation.trajectory import AMPLITUDE, PERIOD, PHASE, SIGMA, linearise
+from bayescycle.periods.estimation.trajectory import AMPLITUDE, PERIOD, PHASE, SIGMA
 from bayescycle.periods.hypotheses.constraints import Constraints, working_values
 
 _MAX_STEPS = 300
@@ -34,7 +34,7 @@ def fit_null(
         free_step = np.empty(len(slots))
         for culture, problem in problems.items():
             observations, mine = problem.observations, cultures == culture
-            means, jacobian = linearise(observations.times, curves[culture])
+            means, jacobian = problem.linearise(curves[culture])
             design = BlockDesign(jacobian * observations.seen[..., None], *problem.slots)
             inverses[culture] = inverse = design.inverse_information()
             steps[culture] = inverse.dot(np.vecmat(observations.filled - means, design.jacobian))

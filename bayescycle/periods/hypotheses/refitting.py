@@ -19,7 +19,7 @@ from bayescycle.periods.estimation import likelihood
 from bayescycle.periods.estimation.culture_fit import CultureFit, published_sandwich
 from bayescycle.periods.estimation.mode import least_squares
 from bayescycle.periods.estimation.problem import Problem
-from bayescycle.periods.estimation.trajectory import SIGMA, trajectories
+from bayescycle.periods.estimation.trajectory import SIGMA
 from bayescycle.periods.hypotheses.constraints import Constraints, working_values
 from bayescycle.periods.hypotheses.null_fit import fit_null
 
@@ -96,7 +96,7 @@ class Bootstrap:
     ) -> np.ndarray:
         """Return `measure` of the alternative's fit to the data (row 0) and to each replicate."""
         observations = alternative.observations
-        means = trajectories(observations.times, null)
+        means = alternative.means(null)
 
         def refit(values: np.ndarray) -> np.ndarray:
             curves, sse = least_squares(alternative, np.where(observations.seen, values, np.nan))
@@ -173,7 +173,7 @@ class Bootstrap:
 
         def measure(curves: np.ndarray, covariance: BlockCovariance) -> np.ndarray:
             # Eq. 2 makes these genes independent, so W is their scatter about the weighted mean.
-            to_sigma = np.where(np.arange(6) == SIGMA, 2 * curves, 1)[..., slots]
+            to_sigma = np.where(np.arange(curves.shape[-1]) == SIGMA, 2 * curves, 1)[..., slots]
             precision = invert(covariance.own[..., slots, :][..., slots])
             precision *= to_sigma[..., :, None] * to_sigma[..., None, :]
             pulls = np.matvec(precision, curves[..., slots])

@@ -23,7 +23,7 @@ def setting(model=None, genes=7, **design):
     start = starting_point(problem)
     point = {name: np.asarray(1.02 * value + 0.003) for name, value in start.point.items()}
     point |= {n: np.array(x) for n, x in {"correlation": 0.6, "wobble": 0.3}.items() if n in point}
-    means = problem.evaluate(point, start.pivot)[0]
+    means = problem.means(problem.curves(point, start.pivot))
     return (
         problem,
         point,
@@ -131,8 +131,10 @@ def test_student_conditionals_agree_with_integrating_the_joint_density(
         (bc.RandomPeriods(), {"times": range(0, 36, 3)}),
         (bc.RandomPeriods("per_gene", noise="student-t"), AWKWARD),
         (bc.RandomPeriods.paper(), AWKWARD),
+        (bc.RandomPeriods(harmonics=2), {"times": range(70)}),
+        (bc.RandomPeriods("per_gene", rhythm="steady", harmonics=2), AWKWARD),
     ],
-    ids=["default", "too short for a factor", "per gene, Student", "paper"],
+    ids=["default", "too short for a factor", "per gene, Student", "paper", "long", "steady"],
 )
 def test_the_gradient_agrees_with_finite_differences(model, design):
     problem, point, pivot, _ = setting(model, **design)
