@@ -82,7 +82,7 @@ def test_a_second_harmonic_is_recovered():
     fit = bc.RandomPeriods(harmonics=2).fit(skewed_culture())
     rows = fit.summary().filter(like="harmonic", axis=0)
     assert (np.abs(rows["estimate"] - np.r_[np.full(6, 0.3), PHASES[:6]]) < 3 * rows["se"]).all()
-    assert fit.bic < bc.RandomPeriods().fit(skewed_culture()).bic
+    assert fit.aic < bc.RandomPeriods().fit(skewed_culture()).aic
     assert fit.tests["p_value"].between(0, 1).all()
 
 
