@@ -19,6 +19,7 @@ from bayescycle.mixture.bayes.priors import all_priors
 from bayescycle.mixture.estimation.estimate import PointEstimate
 from bayescycle.mixture.estimation.likelihood import Likelihood
 from bayescycle.mixture.estimation.observations import Observations, Preparation
+from bayescycle.mixture.estimation.preparing import with_samples_of
 from bayescycle.mixture.estimation.sample_noise import SampleNoise
 from bayescycle.mixture.estimation.structure import Parameters, Structure
 from bayescycle.mixture.finding import Finding, collapsed, describe, write_notes
@@ -91,10 +92,10 @@ class MixtureFit(MixtureResult):
 
     @cached_property
     def profiles(self) -> pd.DataFrame:
-        """The genes by samples on the scale of the curves: centred, scaled, less covariates."""
-        e_step, missing = self.estimate.e_step, self.observations.missing
+        """The genes by samples on the scale of the curves: less baselines and nuisance terms."""
+        e_step, missing = self.estimate.e_step, np.isnan(self.data.values[self.observations.rows])
         values = np.where(missing, np.nan, e_step.values)
-        if self.structure.centred:
+        if self.structure.layout.relative_to == "mean":
             # A gene with gaps is levelled against its cluster, on the samples that it has.
             values -= np.nanmean(values - e_step.means[e_step.labels], axis=1, keepdims=True)
         columns = pd.Index(self.data.samples, name="sample")
@@ -134,6 +135,7 @@ class MixtureFit(MixtureResult):
 
     def predict(self, data: TimeCourse, covariates: pd.DataFrame | None = None) -> pd.DataFrame:
         """Place new genes, measured in the same samples. The columns are those of `genes`."""
+        data = with_samples_of(self.data, data)
         own, unit = self.data, self.data.time_unit or ""
         same = len(data.times) == len(own.times) and np.allclose(data.times, own.times)
         if not (same and np.array_equal(data.environments, own.environments)):
@@ -415,7 +417,8 @@ class MixtureFit(MixtureResult):
     def from_record(cls, model: Specification, record: Record) -> Self:
         """Undo `to_record`."""
         details, agreement = record.details, record.estimates["agreement"].values
-        estimate, preparation = saving.restore_estimate(record, centred=model.level == "remove")
+        relative_to = model.relative_to if model.level == "remove" else None
+        estimate, preparation = saving.restore_estimate(record, relative_to)
         return cls(
             model=model,
             data=record.data,

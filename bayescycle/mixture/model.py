@@ -15,8 +15,10 @@ from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
 from bayescycle.inference.priors import Prior, describe_priors
 from bayescycle.mixture.bayes.priors import DESCRIPTIONS, all_priors, check_priors
+from bayescycle.mixture.estimation.layout import RELATIVE_TO, Layout
 from bayescycle.mixture.estimation.mode import curvature, posterior_mode
-from bayescycle.mixture.estimation.observations import Observations, Preparation
+from bayescycle.mixture.estimation.observations import Observations
+from bayescycle.mixture.estimation.preparing import prepare
 from bayescycle.mixture.fit import MixtureFit
 from bayescycle.mixture.posterior import MixturePosterior
 from bayescycle.mixture.procedure import DefaultProcedure, Procedure, PublishedProcedure
@@ -34,7 +36,8 @@ _MOST_STARTS = 1000
 class EnvironmentMixture:
     """Clusters of genes, each with a curve in every environment (Wang et al. 2012).
 
-    Gene i of cluster j is y_i ~ N(μ_j + Σ_c β_c x_ic, Σ), or Student-t, with one Σ for all.
+    Gene i of cluster j is y_i ~ N(μ_j + Σ_c β_c x_ic, g_i s_j² Σ), or Student-t. Replicates give
+    its noise g_i, and s_j is the cluster's spread. Levels, batches and subjects are projected out.
     Each of the first four arguments takes one value, a sequence of values to choose among, or None
     to choose from the data. Families may be given as text, such as ``"legendre:3,log"``.
 
@@ -44,6 +47,11 @@ class EnvironmentMixture:
     mean : Curve, sequence of Curve, or None
     covariance : Covariance, sequence of Covariance, or None
     noise : Gaussian or StudentT, a sequence of them, or None
+    spread : {"shared", "own"} or None
+        Whether each cluster has its own s. By default the criterion decides, for distinct groups.
+    relative_to : {"mean", "start", "reference"}
+        Cluster each gene's change from its mean, from each environment's first time, or from its
+        curve in the first environment.
     scale : {"none", "shape"}
         Group by the shape and size of the response, or by its shape alone.
     level : {"remove", "keep"}
@@ -64,6 +72,8 @@ class EnvironmentMixture:
     covariance: Covariance | str | Sequence[Covariance | str] | None = None
     _: KW_ONLY
     noise: Tails | str | Sequence[Tails | str] | None = None
+    spread: str | None = None
+    relative_to: str = "mean"
     scale: str = "none"
     level: str = "remove"
     criterion: str = "bic"
@@ -87,6 +97,9 @@ class EnvironmentMixture:
         if not all(1 <= count <= MOST_CLUSTERS for count in _several(self.clusters)):
             raise InputError(f"Got clusters={self.clusters}; give from 1 to {MOST_CLUSTERS}.")
         choices = {"scale": ("none", "shape"), "level": ("remove", "keep"), "criterion": CRITERIA}
+        choices["relative_to"] = RELATIVE_TO
+        if self.spread is not None:
+            choices["spread"] = ("shared", "own")
         for name, allowed in choices.items():
             if getattr(self, name) not in allowed:
                 raise InputError(
@@ -98,6 +111,11 @@ class EnvironmentMixture:
             raise InputError(
                 "Grouping by shape alone removes each gene's level, which the published model and "
                 "level='keep' retain. Choose one or the other."
+            )
+        if self.relative_to != "mean" and self.level == "keep":
+            raise InputError(
+                f"Clustering relative to the {self.relative_to} removes each gene's level, which "
+                "the published model and level='keep' retain. Choose one or the other."
             )
         check_priors(self.priors)
 
@@ -130,13 +148,19 @@ class EnvironmentMixture:
             "mean": [Legendre(order) for order in orders],
             "covariance": AR1(),
             "noise": Gaussian(),
+            "spread": "shared",
             "level": "keep",
             "published": True,
         }
         return cls(clusters, **defaults | options)
 
     def fit(
-        self, data: TimeCourse, covariates: pd.DataFrame | None = None, *, seed: int = 0
+        self,
+        data: TimeCourse,
+        covariates: pd.DataFrame | None = None,
+        *,
+        adjust: str | Iterable[str] | None = None,
+        seed: int = 0,
     ) -> MixtureFit:
         """Choose what was left open, and fit by EM.
 
@@ -146,6 +170,9 @@ class EnvironmentMixture:
         covariates : DataFrame, optional
             A row for each gene, named by the index or by a column `gene`; numbers or categories.
             Where levels are removed, a covariate has an effect at each time in each environment.
+        adjust : str or iterable of str, optional
+            Columns of the sample sheet to allow for, or "none". By default, those that name a batch
+            or a subject. Failed libraries are left out. `paper()` does neither by default.
         seed : int
             For the starts.
         """
@@ -154,11 +181,17 @@ class EnvironmentMixture:
                 f"Got {type(data).__name__} as data; give a TimeCourse, from bayescycle.read or "
                 "TimeCourse.from_frame."
             )
-        centred, design = self.level == "remove", data.sample_table
-        preparation = Preparation.learn(data, covariates, centred, self.scale == "shape")
-        observations = preparation.apply(data, covariates)
-        options = self._options(observations, design)
-        search = Search(observations, design, centred, self.criterion, self.starts, seed)
+        data, adjustment = self.procedure.screen(data.adjusted_for(adjust))
+        relative_to = self.relative_to if self.level == "remove" else None
+        preparation, observations = prepare(
+            data,
+            covariates,
+            Layout.of(data.sample_table, relative_to, adjustment),
+            by_shape=self.scale == "shape",
+            use_replicates=self.procedure.uses_replicates,
+        )
+        options = self._options(observations, data.sample_table)
+        search = Search(observations, preparation.layout, self.criterion, self.starts, seed)
         choice = choose(search, options)
         trial, optimum, starts = search.finish(choice.trial)
         e_step = optimum.e_step
@@ -184,16 +217,22 @@ class EnvironmentMixture:
         )
 
     def build(
-        self, data: TimeCourse, covariates: pd.DataFrame | None = None, *, seed: int = 0
+        self,
+        data: TimeCourse,
+        covariates: pd.DataFrame | None = None,
+        *,
+        adjust: str | Iterable[str] | None = None,
+        seed: int = 0,
     ) -> Any:
         """Return a plain `pymc.Model` of the mixture that `fit` chooses, starting at that fit."""
-        return self.fit(data, covariates, seed=seed).build()
+        return self.fit(data, covariates, adjust=adjust, seed=seed).build()
 
     def sample(
         self,
         data: TimeCourse,
         covariates: pd.DataFrame | None = None,
         *,
+        adjust: str | Iterable[str] | None = None,
         seed: int = 0,
         **settings: Any,
     ) -> MixturePosterior[MixtureFit]:
@@ -202,21 +241,26 @@ class EnvironmentMixture:
         The `settings` are those of `MixtureFit.sample`: `draws`, `tune`, `chains` and
         `target_accept`. To sample a fit that is already at hand, call that.
         """
-        return self.fit(data, covariates, seed=seed).sample(seed=seed, **settings)
+        return self.fit(data, covariates, adjust=adjust, seed=seed).sample(seed=seed, **settings)
 
     def __repr__(self) -> str:
         lines = [self.procedure.title]
         for name in ("clusters", "mean", "covariance", "noise", "scale", "level", "criterion"):
             value = "; ".join(map(str, _several(getattr(self, name)))) or "chosen from the data"
             lines.append(f"  {name:<11} {value}")
+        if self.spread != "shared":
+            lines.insert(5, f"  spread      {self.spread or 'chosen from the data'}")
+        if self.relative_to != "mean":
+            lines.append(f"  relative_to {self.relative_to}")
+        described = DESCRIPTIONS | dict(self.priors)
+        if self.spread == "shared":
+            del described["spread"]
         applies = f"; fit uses only {', '.join(self.priors)}" if self.priors else "; fit uses none"
-        priors = describe_priors(DESCRIPTIONS | dict(self.priors))
+        priors = describe_priors(described)
         return "\n".join([*lines, f"Priors for sample{applies}", priors])
 
     def _options(self, observations: Observations, design: Design) -> Options:
         """Return what the search may try, having checked that the genes can support it."""
-        if len(design.cells) < 2:
-            raise InputError("All samples are of one time and environment; a curve needs two.")
         asked = sorted(set(_several(self.clusters)))
         distinct = observations.distinct_profiles()
         counts = tuple(int(count) for count in asked if count < distinct)
@@ -234,7 +278,7 @@ class EnvironmentMixture:
                     f"has {size} parameters here. Choose a simpler one, such as spherical."
                 )
         means, covariances, tails = map(_several, (self.mean, self.covariance, self.noise))
-        return Options(counts, means, covariances, tails, self.procedure)
+        return Options(counts, means, covariances, tails, _several(self.spread), self.procedure)
 
 
 def _several(value: Any) -> tuple[Any, ...]:

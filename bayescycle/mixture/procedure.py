@@ -6,6 +6,9 @@ here, so other modules ask the procedure what to do and never which it is.
 
 from abc import ABC, abstractmethod
 
+from bayescycle.data.timecourse import TimeCourse
+from bayescycle.linear.quality import without_failed_libraries
+from bayescycle.linear.terms import Adjustment
 from bayescycle.mixture import rules
 from bayescycle.mixture.estimation.estimate import PointEstimate
 from bayescycle.mixture.estimation.sample_noise import SampleNoise
@@ -22,6 +25,8 @@ class Procedure(ABC):
         Where the search ends, unless the numbers of clusters are given.
     criterion_is_final : bool
         Whether the criterion's best model is the result even if the genes form a continuum.
+    uses_replicates : bool
+        Whether replicates set the samples' weights and each gene's noise.
     test_method : str
         The default `method` of the tests.
     band_method : str
@@ -31,8 +36,13 @@ class Procedure(ABC):
     title: str
     most_clusters: int
     criterion_is_final: bool
+    uses_replicates: bool
     test_method: str
     band_method: str
+
+    @abstractmethod
+    def screen(self, data: TimeCourse) -> tuple[TimeCourse, Adjustment]:
+        """Return the samples to fit, and the terms of their sheet to allow for."""
 
     @abstractmethod
     def counted_noise(self, estimate: PointEstimate) -> SampleNoise | None:
@@ -45,8 +55,13 @@ class DefaultProcedure(Procedure):
     title = "EnvironmentMixture"
     most_clusters = rules.MOST_CLUSTERS_SEARCHED
     criterion_is_final = False
+    uses_replicates = True
     test_method = "samples"
     band_method = "the sandwich covariance, widened for the noise that genes share in a sample"
+
+    def screen(self, data: TimeCourse) -> tuple[TimeCourse, Adjustment]:
+        kept = without_failed_libraries(data)
+        return kept, Adjustment.of(kept.sample_table)
 
     def counted_noise(self, estimate: PointEstimate) -> SampleNoise:
         return estimate.sample_noise
@@ -58,8 +73,13 @@ class PublishedProcedure(Procedure):
     title = "EnvironmentMixture (as published)"
     most_clusters = rules.MOST_CLUSTERS_PUBLISHED
     criterion_is_final = True
+    uses_replicates = False
     test_method = "likelihood-ratio"
     band_method = "the sandwich covariance"
+
+    def screen(self, data: TimeCourse) -> tuple[TimeCourse, Adjustment]:
+        asked = "adjust" in data.sheet_roles
+        return data, Adjustment.of(data.sample_table) if asked else Adjustment(len(data.samples))
 
     def counted_noise(self, estimate: PointEstimate) -> None:
         return None

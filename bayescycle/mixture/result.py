@@ -38,6 +38,8 @@ class Specification(Protocol):
     @property
     def level(self) -> str: ...
     @property
+    def relative_to(self) -> str: ...
+    @property
     def criterion(self) -> str: ...
     @property
     def priors(self) -> Mapping[str, Prior]: ...
@@ -123,7 +125,9 @@ class MixtureResult(ABC):
         """Equal for two results only if their likelihoods are of the same numbers."""
         point = self._point
         analysed = point.data.take(point.estimate.observations.rows).fingerprint()
-        return f"mixture {analysed} level={point.model.level} scale={point.model.scale}"
+        layout = point.estimate.structure.layout
+        removed = [layout.relative_to or "nothing", *sorted(layout.adjusted_for)]
+        return f"mixture {analysed} less={'+'.join(removed)} scale={point.model.scale}"
 
     def plot_clusters(
         self,
@@ -236,8 +240,14 @@ class MixtureResult(ABC):
     @property
     def quantity(self) -> str:
         """What the curves measure, with its unit."""
-        centred = self._point.model.level == "remove"
-        return f"{'Response' if centred else 'Expression'} ({self._unit})"
+        layout = self._point.estimate.structure.layout
+        names = {
+            None: "Expression",
+            "mean": "Response",
+            "start": "Change from the start",
+            "reference": f"Difference from {layout.design.names[0]}",
+        }
+        return f"{names[layout.relative_to]} ({self._unit})"
 
     @property
     def plotting_times(self) -> int | None:

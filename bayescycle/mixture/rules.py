@@ -111,6 +111,10 @@ curve. That spares a gene that responds as its cluster does, only more strongly.
 MOST_COVARIANCE_PARAMETERS = 60
 """A covariance with more is held at its estimate in the sandwich, where each costs two E-steps."""
 
+LEAST_SHARE_REPLICATED = 0.5
+"""Replicates measure a gene's noise if this share of the samples have one. A stray value in any
+other sample goes unseen."""
+
 FEWEST_NOISE_DF = 2
 """A variance of the samples on one degree of freedom is too uncertain to use."""
 

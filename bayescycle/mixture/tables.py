@@ -140,6 +140,8 @@ def named_parameters(
         by_cell = effect[design.membership.argmax(axis=0)]
         for environment, time, value in zip(cells.environments, cells.times, by_cell, strict=True):
             named[f"effect[{name}, {environment}, {time:g}]"] = value
+    if parameters.log_spreads is not None:
+        named |= {f"spread[{j}]": s for j, s in enumerate(np.exp(parameters.log_spreads), 1)}
     return named | structure.covariance.describe(parameters.covariance, design)
 
 

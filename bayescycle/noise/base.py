@@ -19,6 +19,7 @@ class Covariance(Family, ABC):
     A family gives a `pattern` P over the cells, the distinct pairs of environment and time. Then
     Σ = s² P. Replicates share the gene's own departure from its cluster but not its measurement
     noise, so with replicates Σ = s² (w P + (1 − w) I), where w is the shared part.
+    Where samples differ in quality, I becomes the inverse of their weights.
 
     The parameters are unconstrained: log s, then logit w if there are replicates, then those of
     the pattern. To model time alone, subclass `TimeCovariance`.
@@ -55,13 +56,16 @@ class Covariance(Family, ABC):
         parameters[0] = np.log(variance) / 2
         return parameters
 
-    def matrix(self, xp: Any, parameters: Array, design: Design) -> Array:
+    def matrix(
+        self, xp: Any, parameters: Array, design: Design, weights: np.ndarray | None = None
+    ) -> Array:
         """Return Σ, of shape (samples, samples)."""
         pattern = self.pattern(xp, parameters[1 + design.replicated :], design.cells)
         pattern = pattern[design.cell[:, None], design.cell]
         if design.replicated:
             shared = sigmoid(xp, parameters[1])
-            pattern = shared * pattern + (1 - shared) * np.eye(len(design))
+            own = np.eye(len(design)) if weights is None else np.diag(1 / weights)
+            pattern = shared * pattern + (1 - shared) * own
         return xp.exp(2 * parameters[0]) * pattern
 
     def update(
@@ -71,6 +75,7 @@ class Covariance(Family, ABC):
         scatter: np.ndarray,
         contrasts: np.ndarray | None = None,
         steps: int = 1,
+        weights: np.ndarray | None = None,
     ) -> np.ndarray:
         """Return parameters that fit `scatter` at least as well, by the normal likelihood.
 
@@ -85,9 +90,11 @@ class Covariance(Family, ABC):
             Orthonormal rows: the combinations of samples that the likelihood sees. By default, all.
         steps : int
             The most steps to take, where there is no closed form.
+        weights : array, shape (samples,), optional
+            The precision of each replicate's own noise.
         """
         return score_steps(
-            lambda trial: seen(self.matrix(np, trial, design), contrasts),
+            lambda trial: seen(self.matrix(np, trial, design, weights), contrasts),
             parameters,
             scatter,
             steps,

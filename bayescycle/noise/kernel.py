@@ -51,10 +51,13 @@ class KernelCovariance(FreeCovariance):
         scatter: np.ndarray,
         contrasts: np.ndarray | None = None,
         steps: int = 1,
+        weights: np.ndarray | None = None,
     ) -> np.ndarray:
         """Return the estimate at its best scale, unless the current parameters fit better."""
         options = [parameters, self.estimate(design, scatter, contrasts)]
-        fits = [profile(seen(self.matrix(np, p, design), contrasts), scatter) for p in options]
+        fits = [
+            profile(seen(self.matrix(np, p, design, weights), contrasts), scatter) for p in options
+        ]
         best = int(fits[1][0] <= fits[0][0])
         return options[best] + np.eye(1, len(parameters))[0] * np.log(fits[best][2]) / 2
 
@@ -92,7 +95,8 @@ class KernelCovariance(FreeCovariance):
     def count(self, design: Design, contrasts: np.ndarray | None = None) -> int:
         smoothers = self._smoothers(design.cells)
         trace = sum(weights.diagonal() @ np.bincount(bins) for *_, bins, weights in smoothers)
-        hidden = 0 if contrasts is None else len(design) - len(contrasts)
+        loading = design.membership if contrasts is None else contrasts @ design.membership
+        hidden = len(design.cells) - int(np.linalg.matrix_rank(loading, tol=1e-8))
         return max(round(trace) - hidden * (hidden + 1) // 2, 1) + design.replicated
 
     def _smoothers(self, cells: Design) -> Iterator[tuple[np.ndarray, ...]]:

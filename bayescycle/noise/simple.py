@@ -8,7 +8,7 @@ import numpy as np
 
 from bayescycle.arrays import Array
 from bayescycle.data.design import Design
-from bayescycle.noise.base import Covariance
+from bayescycle.noise.base import Covariance, seen
 from bayescycle.noise.time import TimeCovariance, free_matrix, free_parameters, free_size
 
 
@@ -90,8 +90,14 @@ class Unstructured(FreeCovariance, TimeCovariance):
         scatter: np.ndarray,
         contrasts: np.ndarray | None = None,
         steps: int = 1,
+        weights: np.ndarray | None = None,
     ) -> np.ndarray:
         """Return the maximum, which has a closed form as in probabilistic PCA."""
+        if weights is not None:
+            # Among these contrasts, the replicates' own noise is white again.
+            contrasts = np.eye(len(design)) if contrasts is None else contrasts
+            whitener = np.linalg.inv(np.linalg.cholesky(contrasts / weights @ contrasts.T))
+            contrasts, scatter = whitener @ contrasts, seen(scatter, whitener)
         left, sizes, right = np.linalg.svd(_loading(design, contrasts))
         rank = np.count_nonzero(sizes > 1e-8)
         span, hidden = left[:, :rank], right[rank:]

@@ -149,7 +149,7 @@ def _mixture_fit(fit: Any) -> Record:
         "converged": fit.converged,
         "seed": fit.seed,
     }
-    return Record("mixture_fit", vars(fit.model), data, estimates, details)
+    return Record("mixture_fit", vars(fit.model) | {"spread": "shared"}, data, estimates, details)
 
 
 def _mixture_posterior(posterior: Any) -> Record:

@@ -16,7 +16,12 @@ from bayescycle.inference.priors import Prior
 from bayescycle.inference.sampling.log_sum_exp import LogSumExp
 from bayescycle.mixture.bayes.gap_op import GapTerms
 from bayescycle.mixture.bayes.priors import DIMS, free_values
-from bayescycle.mixture.estimation.density import QuadraticForm, log_density, squared_distances
+from bayescycle.mixture.estimation.density import (
+    QuadraticForm,
+    log_density,
+    squared_distances,
+    standardise,
+)
 from bayescycle.mixture.estimation.estimate import PointEstimate
 from bayescycle.mixture.estimation.likelihood import Likelihood
 from bayescycle.noise.tails import Gaussian
@@ -71,7 +76,10 @@ def build_model(
         unconstrained = pt.concatenate(
             [pt.log(variables["noise_scale"])[None], variables["pattern"]]
         )
-        matrix = structure.covariance.matrix(pt, unconstrained, structure.design)
+        matrix = structure.matrix(pt, unconstrained)
+        spreads = (
+            variables["spread"] if "spread" in free else pt.zeros_like(variables["proportion"])
+        )
         offsets = []
         if "effect" in free:
             covariates = pm.Data("covariates", observations.covariates, dims=("gene", "covariate"))
@@ -82,10 +90,11 @@ def build_model(
             variables["proportion"],
             pm.Deterministic("mean", means, dims=("cluster", "assay")),
             matrix,
+            spreads - spreads.mean(),
             *offsets,
             logp=density.log_density,
             random=density.simulate,
-            signature=f"(k),(k,s),(s,s){',(s)' * len(offsets)}->(s)",
+            signature=f"(k),(k,s),(s,s),(k){',(s)' * len(offsets)}->(s)",
             observed=pm.Data("values", observations.values, dims=("gene", "assay")),
             dims=("gene", "assay"),
         )
@@ -99,9 +108,14 @@ class _Density:
         self.structure, gaps = likelihood.structure, likelihood.observations.gaps
         genes = likelihood.observations
         # Normal noise is linear in yᵀQy, so the mean of that over the genes gives the same total.
-        pooled = not (pointwise or genes.covariates.size) and isinstance(
-            self.structure.tails, Gaussian
+        alike = genes.variances is None and self.structure.spread == "shared"
+        pooled = (
+            alike
+            and not (pointwise or genes.covariates.size)
+            and isinstance(self.structure.tails, Gaussian)
         )
+        self.gene_variances = np.ones(len(genes)) if genes.variances is None else genes.variances
+        self.variances = None if alike else pm.Data("gene_variances", self.gene_variances)
         self.moments = pm.Data("moments", genes.moments / len(genes)) if pooled else None
         self.dimensions = pm.Data("dimensions", np.asarray(likelihood.dimensions, float))
         self.constant = pm.Data("constant", np.asarray(likelihood.constant, float))
@@ -110,10 +124,17 @@ class _Density:
         ]
 
     def log_density(
-        self, values: Any, proportions: Any, means: Any, matrix: Any, *offsets: Any
+        self,
+        values: Any,
+        proportions: Any,
+        means: Any,
+        matrix: Any,
+        log_spreads: Any,
+        *offsets: Any,
     ) -> Any:
         # PyMC gives the shared parameters a leading axis of length 1, for the genes.
         proportions = pt.atleast_Nd(proportions, n=2)[0]
+        log_spreads = pt.atleast_Nd(log_spreads, n=2)[0] if self.structure.spread == "own" else None
         means, matrix = (pt.atleast_Nd(part, n=3)[0] for part in (means, matrix))
         values = values - offsets[0] if offsets else values
         whitener, log_determinant = self.structure.whitener(pt, matrix)
@@ -130,19 +151,28 @@ class _Density:
         if self.gaps:
             terms: Any = GapTerms()(precision, weighted_genes, weighted_means, *self.gaps)
             distances, log_determinant = distances + terms[0], log_determinant + terms[1]
+        distances = standardise(pt, distances, self.variances, log_spreads)
         tails, normaliser = self.structure.tails, self.constant - log_determinant / 2
         return log_density(
-            pt, tails, proportions, distances, self.dimensions, normaliser, _sum_over_clusters
+            pt,
+            tails,
+            proportions,
+            log_spreads,
+            distances,
+            self.dimensions,
+            normaliser,
+            _sum_over_clusters,
         )[0]
 
     def simulate(self, *parameters: np.ndarray, rng: np.random.Generator, size: Any) -> np.ndarray:
-        proportions, means, matrix, *offsets = parameters
+        proportions, means, matrix, log_spreads, *offsets = parameters
         shared = (
             proportions.ravel(),
             means.reshape(means.shape[-2:]),
             matrix.reshape(matrix.shape[-2:]),
         )
-        return self.structure.simulate(rng, *shared, int(np.prod(size))) + sum(offsets)
+        variances = np.resize(self.gene_variances, int(np.prod(size)))
+        return self.structure.simulate(rng, *shared, variances, log_spreads.ravel()) + sum(offsets)
 
 
 def _sum_over_clusters(joint: Any) -> tuple[Any, Any]:

@@ -14,6 +14,7 @@ DESCRIPTIONS: dict[str, Prior | str] = {
     "coefficient": "Normal(mu=0, sigma=5 × the RMS of the values)",
     "shape": Prior("Normal", mu=0, sigma=1.5),
     "effect": "Normal(mu=0, sigma=5 × the RMS of the values)",
+    "spread": Prior("Normal", mu=0, sigma=1),
     "noise_scale": "LogNormal(mu=log of the RMS of the values, sigma=2)",
     "pattern": Prior("Normal", mu=0, sigma=1.5),
 }
@@ -24,6 +25,7 @@ DIMS = {
     "coefficient": ("cluster", "basis"),
     "shape": ("cluster", "environment", "shape_parameter"),
     "effect": ("covariate", "effect_basis"),
+    "spread": ("cluster",),
     "noise_scale": (),
     "pattern": ("pattern_parameter",),
 }

@@ -40,7 +40,8 @@ def sample_posterior(
     spread, stretch = _posterior_scales(estimate, mode, priors)
     # The graph holds the families and the design as constants, and all else as data.
     kind = (
-        (structure.mean, structure.covariance, structure.tails, structure.centred),
+        (structure.mean, structure.covariance, structure.tails, structure.layout.relative_to),
+        (structure.contrasts.tobytes(), np.asarray(structure.layout.weights, float).tobytes()),
         (structure.design.times.tobytes(), structure.design.environment.tobytes()),
         tuple((name, priors[name].family) for name in start),
         estimate.observations.gaps is None,

@@ -15,6 +15,8 @@ not raise Σ_j total_weights_j |W (targets_j − mean_j)|². One that constrains
 fit under a hypothesis."""
 
 TOLERANCE = 1e-4
+# A cluster's SD stays within this factor of the others', or it could shrink onto a single gene.
+_WIDEST_SPREAD = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +43,7 @@ def free_curves(
         structure.mean,
         structure.design,
         targets @ whitening.whitener.T,
-        whitening.whitener,
+        whitening.whitener * structure.layout.has_curve(structure.design),
         parameters.shapes,
         steps=10 if search else 2,
         search=search,
@@ -54,6 +56,7 @@ def m_step(e_step: EStep, pattern_steps: int = 1, curves: CurveStep = free_curve
     """Take the M-step: curves, then covariates, then the covariance.
 
     With no `pattern_steps`, only the covariance's overall scale changes, which is much cheaper.
+    The clusters' own spreads change in those steps alone.
     """
     structure, whitening, old = e_step.likelihood.structure, e_step.whitening, e_step.parameters
     logits = np.log(e_step.counts.clip(1e-300) / len(e_step.values))
@@ -70,22 +73,42 @@ def m_step(e_step: EStep, pattern_steps: int = 1, curves: CurveStep = free_curve
     explained += explained.T
 
     # Dividing by the weights' sum, not the genes', is parameter-expanded EM: faster, as safe.
-    total_weight = e_step.total_weights.sum()
+    total_weight = e_step.tail_weights.sum(axis=1).sum()
     if pattern_steps and len(old.covariance) > 1:
         contrasts = structure.contrasts
         scatter = contrasts @ (e_step.scatter - explained) @ contrasts.T / total_weight
         # Identical samples would otherwise make the covariance singular.
         scatter += 1e-12 * np.exp(2 * old.covariance[0]) * np.eye(len(scatter))
         covariance = structure.covariance.update(
-            old.covariance, structure.design, scatter, contrasts, pattern_steps
+            old.covariance,
+            structure.design,
+            scatter,
+            contrasts,
+            pattern_steps,
+            structure.layout.weights,
         )
+    elif old.spreads.size:
+        new = _update_spreads(e_step, new)
+        covariance = new.covariance
     else:
-        misfit = np.vdot(e_step.weights, e_step.distances)
+        misfit = np.vdot(e_step.tail_weights, e_step.distances)
         misfit -= np.vdot(explained, e_step.precision)
         ratio = misfit / (total_weight * np.mean(e_step.likelihood.dimensions))
         covariance = np.append(old.covariance[0] + np.log(max(ratio, 1e-6)) / 2, old.covariance[1:])
     log_sd = max(covariance[0], e_step.likelihood.least_log_sd)
     return replace(new, covariance=np.append(log_sd, covariance[1:]))
+
+
+def _update_spreads(e_step: EStep, new: Parameters) -> Parameters:
+    """Give each cluster the SD at which its genes' distances are as the tails expect."""
+    dimensions = np.broadcast_to(e_step.likelihood.dimensions, len(e_step.values))
+    expected = e_step.probabilities @ dimensions * e_step.tail_weights.sum(axis=1) / e_step.counts
+    ratios = np.vecdot(e_step.tail_weights, e_step.distances) / expected
+    log_sds = new.spreads - new.spreads.mean() + np.log(ratios.clip(1e-6)) / 2
+    typical, widest = new.proportions @ log_sds, np.log(_WIDEST_SPREAD)
+    log_sds = log_sds.clip(typical - widest, typical + widest)
+    covariance = np.append(new.covariance[0] + log_sds.mean(), new.covariance[1:])
+    return replace(new, spreads=log_sds - log_sds.mean(), covariance=covariance)
 
 
 def maximise(
@@ -159,14 +182,13 @@ def from_memberships(
 
     `near` lends the covariance and effects of an earlier fit with the same covariance family.
     """
-    total_weights = memberships.sum(axis=1).clip(1e-6)
+    counts, variances = memberships.sum(axis=1).clip(1e-6), likelihood.observations.variances
+    weights = memberships if variances is None else memberships / variances
     covariance, effects = (
         (near.covariance, near.effects) if near else initial_covariance_and_effects(likelihood)
     )
-    targets = memberships @ likelihood.adjusted(effects) / total_weights[:, None]
-    start = from_means(
-        likelihood, targets, total_weights / total_weights.sum(), covariance, effects
-    )
+    targets = weights @ likelihood.adjusted(effects) / weights.sum(axis=1).clip(1e-6)[:, None]
+    start = from_means(likelihood, targets, counts / counts.sum(), covariance, effects)
     return start if near else m_step(likelihood(start, memberships), pattern_steps=4)
 
 
@@ -180,7 +202,8 @@ def from_means(
     """Return the parameters whose curves come closest to `means`, of shape (clusters, samples)."""
     structure = likelihood.structure
     shapes = np.zeros((len(means), len(structure.design.names), structure.mean.shape_size))
-    blank = Parameters(np.log(proportions), np.empty(0), shapes, effects, covariance)
+    spreads = np.zeros(len(means) * (structure.spread == "own"))
+    blank = Parameters(np.log(proportions), np.empty(0), shapes, effects, spreads, covariance)
     return free_curves(likelihood.whitening(covariance), means, proportions, blank, search=True)
 
 

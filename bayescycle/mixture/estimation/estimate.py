@@ -1,6 +1,6 @@
 """A fitted mixture as numbers, with the errors that bands, tests and draws are built on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -44,10 +44,13 @@ class PointEstimate:
         return SampleNoise.of(self.e_step)
 
     def simulate(self, rng: np.random.Generator, parameters: Parameters) -> Observations:
-        """Simulate as many genes under these parameters, with the same gaps and covariates."""
+        """Simulate as many genes, with the same gaps, noise and covariates."""
         structure, like = self.structure, self.observations
-        matrix = structure.covariance.matrix(np, parameters.covariance, structure.design)
+        matrix = structure.matrix(np, parameters.covariance)
         means = structure.means(np, parameters.coefficients, parameters.shapes)
-        values = structure.simulate(rng, parameters.proportions, means, matrix, len(like))
+        variances = np.ones(len(like)) if like.variances is None else like.variances
+        values = structure.simulate(
+            rng, parameters.proportions, means, matrix, variances, parameters.log_spreads
+        )
         values += like.covariates @ parameters.effects @ structure.effect_basis
-        return Observations(values, like.missing, like.covariates, like.rows)
+        return replace(like, values=values, subject_levels=None)

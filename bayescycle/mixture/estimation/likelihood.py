@@ -8,7 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
-from bayescycle.mixture.estimation.density import QuadraticForm, log_density, squared_distances
+from bayescycle.mixture.estimation.density import (
+    QuadraticForm,
+    log_density,
+    squared_distances,
+    standardise,
+)
 from bayescycle.mixture.estimation.observations import Observations
 from bayescycle.mixture.estimation.structure import Parameters, Structure
 
@@ -41,7 +46,7 @@ class Whitening:
 
     def __init__(self, structure: Structure, observations: Observations, pattern: np.ndarray):
         self.structure, self.observations, self.pattern = structure, observations, pattern
-        matrix = structure.covariance.matrix(np, np.append(0.0, pattern), structure.design)
+        matrix = structure.matrix(np, np.append(0.0, pattern))
         self.whitener, self.log_determinant = structure.whitener(np, matrix)
         self.precision = self.whitener.T @ self.whitener
         self.gaps = observations.gaps.under(self.precision) if observations.gaps else None
@@ -77,9 +82,12 @@ class Likelihood:
         gaps = observations.gap_counts if observations.gaps else 0
         self.dimensions = len(structure.contrasts) - gaps
         self.constant = structure.tails.log_constant(self.dimensions)
-        if structure.centred:
+        if observations.gaps and structure.layout.free.size:
             # This makes the density that of orthonormal contrasts among the observed samples.
-            self.constant += np.log1p(-gaps / len(structure.design)) / 2
+            projector = structure.contrasts.T @ structure.contrasts
+            self.constant += observations.gaps.under(projector).log_determinants / 2
+        if observations.variances is not None:
+            self.constant = self.constant - self.dimensions * np.log(observations.variances) / 2
 
     @cached_property
     def least_log_sd(self) -> float:
@@ -113,6 +121,7 @@ class Likelihood:
             shifts = whitening.gaps.solve(genes.weighted, clusters.weighted, distances)
         log_sd = parameters.covariance[0]
         distances *= np.exp(-2 * log_sd)
+        distances = standardise(np, distances, self.observations.variances, parameters.log_spreads)
 
         def sum_over_clusters(joint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             if given is not None:
@@ -123,6 +132,7 @@ class Likelihood:
             np,
             structure.tails,
             parameters.proportions,
+            parameters.log_spreads,
             distances,
             self.dimensions,
             self.constant - whitening.log_determinant / 2 - self.dimensions * log_sd,
@@ -146,7 +156,7 @@ class EStep:
         Less the effects of the covariates.
     means : array, shape (clusters, samples)
     distances : array
-        Squared Mahalanobis distances, over each gene's observed samples.
+        The squared Mahalanobis distances δ, over each gene's observed samples.
     shifts : array of shape (missing values, clusters), or None
         Each gap's entry in `values`, less its conditional expectation.
     probabilities : array
@@ -185,10 +195,18 @@ class EStep:
         return self.probabilities.sum(axis=1)
 
     @cached_property
-    def weights(self) -> np.ndarray:
+    def tail_weights(self) -> np.ndarray:
         """The probabilities, times (ν + d) / (ν + δ) for Student-t noise, to discount far genes."""
         tails = self.likelihood.structure.tails
         return tails.weigh(self.probabilities, self.distances, self.likelihood.dimensions)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """How much each gene counts towards each curve: its `tail_weights`, over g s²."""
+        scales = self.likelihood.observations.variances, self.parameters.log_spreads
+        if all(scale is None for scale in scales):
+            return self.tail_weights
+        return standardise(np, self.tail_weights.copy(), *scales)
 
     @cached_property
     def total_weights(self) -> np.ndarray:

@@ -1,15 +1,17 @@
-"""The genes as the likelihood sees them: centred, scaled and sorted."""
+"""The genes as the likelihood sees them: adjusted, centred, scaled and sorted."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from bayescycle.data.timecourse import TimeCourse
-from bayescycle.errors import InputError
+from bayescycle.linear.regression import regress, span
 from bayescycle.mixture.estimation.covariates import CovariateCoding
+from bayescycle.mixture.estimation.layout import Layout
+from bayescycle.mixture.estimation.replicates import GeneNoise, nuisance_fit, within_cells
 
 if TYPE_CHECKING:
     from bayescycle.linear.gaps import Gaps
@@ -28,12 +30,18 @@ class Observations:
         Centred and scaled.
     rows : array of int, shape (genes,)
         Each gene's row in the `TimeCourse`.
+    variances : array, shape (genes,), or None
+        Each gene's g, if replicates show its noise.
+    subject_levels : array, shape (genes, samples), or None
+        What was taken from the values for the subjects. Tests need to know how those vary.
     """
 
     values: np.ndarray
     missing: np.ndarray
     covariates: np.ndarray
     rows: np.ndarray
+    variances: np.ndarray | None = None
+    subject_levels: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -70,9 +78,8 @@ class Observations:
 
     def take(self, genes: np.ndarray | slice) -> "Observations":
         """Keep some of the genes."""
-        return Observations(
-            self.values[genes], self.missing[genes], self.covariates[genes], self.rows[genes]
-        )
+        parts = (getattr(self, field.name) for field in fields(self))
+        return Observations(*(None if part is None else part[genes] for part in parts))  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -81,32 +88,19 @@ class Preparation:
 
     Attributes
     ----------
-    centre : bool
-        Whether each gene's level is removed.
+    layout : Layout
+    coding : CovariateCoding
+        How the table of covariates becomes numbers.
     floor : float or None
         To group by shape, a gene is divided by sqrt(its variance + floor). The floor, which is the
         median variance, keeps the noise of flat genes from being blown up into a shape.
-    coding : Coding
-        How the table of covariates becomes numbers.
+    noise : GeneNoise or None
     """
 
-    centre: bool
-    floor: float | None
+    layout: Layout
     coding: CovariateCoding
-
-    @classmethod
-    def learn(
-        cls, data: TimeCourse, covariates: pd.DataFrame | None, centre: bool, by_shape: bool
-    ) -> Self:
-        """Set the preparation from the data to be fitted."""
-        usable = data.status == "ok"
-        if usable.sum() < 2:
-            raise InputError(
-                f"Only {usable.sum()} of the {len(usable)} genes can be analysed, and clustering "
-                "needs at least 2. The `status` of the data says why each was left out."
-            )
-        floor = float(np.median(np.nanvar(data.values[usable], axis=1))) if by_shape else None
-        return cls(centre, floor, CovariateCoding.learn(covariates, data.genes[usable]))
+    floor: float | None = None
+    noise: GeneNoise | None = None
 
     def apply(self, data: TimeCourse, covariates: pd.DataFrame | None) -> Observations:
         """Return the genes that can be analysed."""
@@ -114,22 +108,49 @@ class Preparation:
 
     def apply_coded(self, data: TimeCourse, coded: np.ndarray) -> Observations:
         """As `apply`, for covariates that are numbers already, with NaN for a gene without any."""
+        layout = self.layout
         rows = np.flatnonzero((data.status == "ok") & np.isfinite(coded).all(axis=1))
-        values = np.ascontiguousarray(data.values[rows])
-        missing = np.isnan(values)
-        values[missing] = 0
-        counts = values.shape[1] - np.count_nonzero(missing, axis=1, keepdims=True)
-        levels = np.einsum("gs->g", values)[:, None] / counts
-        values -= levels
-        values[missing] = 0
+        values, levels, subject_levels = responses(data.values[rows], layout)
+        missing, scales = np.isnan(values), np.ones(len(values))
+        counts = values.shape[1] - np.count_nonzero(missing, axis=1)
         if self.floor is not None:
-            values /= np.sqrt((values**2).sum(axis=1, keepdims=True) / counts + self.floor)
-        if not self.centre:
+            scales = np.sqrt(np.nansum(values**2, axis=1) / counts + self.floor)
+        noise = self.noise
+        variances = noise.variances(within_cells(values, layout), scales) if noise else None
+        values[missing] = 0
+        values /= scales[:, None]
+        if subject_levels is not None:
+            subject_levels /= scales[:, None]
+        if not layout.centred:
             values += levels
-        order = np.argsort(_sort_keys(values, coded[rows], data.sample_table.cell))
+        order = np.argsort(_sort_keys(values, coded[rows], layout.design.cell))
         if missing.any():  # the loops over gaps run faster when genes with as many are adjacent
-            order = order[np.argsort(counts[order, 0], kind="stable")]
-        return _guess_gaps(Observations(values, missing, coded[rows], rows).take(order))
+            order = order[np.argsort(counts[order], kind="stable")]
+        genes = Observations(values, missing, coded[rows], rows, variances, subject_levels)
+        genes = _guess_gaps(genes.take(order))
+        if layout.relative_to in ("start", "reference"):
+            genes = replace(genes, values=layout.relative(genes.values))
+        return replace(genes, missing=layout.needed_gaps(genes.missing))
+
+
+def responses(
+    values: np.ndarray, layout: Layout
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """Return genes less their baselines and nuisance terms, their levels, and their subjects'."""
+    values, subject_levels = np.ascontiguousarray(values), None
+    seen = np.isfinite(values)
+    levels = (np.einsum("gs->g", np.where(seen, values, 0)) / seen.sum(axis=1))[:, None]
+    values = values - levels
+    if layout.nuisance.size:
+        removed = nuisance_fit(values, layout)
+        values -= removed
+        if layout.adjustment.subjects is not None:
+            batches = span(layout.adjustment.beside(layout.design.membership))
+            subject_levels = removed - removed @ batches @ batches.T
+    if layout.nuisance.size or layout.baseline.shape[1] > 1:
+        baseline = layout.baseline if layout.centred else np.ones((values.shape[1], 1))
+        values = regress(values, baseline).residuals
+    return values, levels, subject_levels
 
 
 def _sort_keys(values: np.ndarray, covariates: np.ndarray, cells: np.ndarray) -> np.ndarray:

@@ -1,7 +1,5 @@
 """Derivatives of the log-likelihood: its gradient, the observed information and the sandwich."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from bayescycle.curves.base import SHAPE_SD
@@ -26,14 +24,20 @@ def gradient(e_step: EStep, jacobian: np.ndarray | None = None) -> np.ndarray:
     excess = precision @ e_step.scatter @ precision - len(e_step.values) * precision
 
     def projected(trial: np.ndarray) -> np.ndarray:
-        return np.vdot(excess, structure.covariance.matrix(np, trial, structure.design)) / 2
+        return np.vdot(excess, structure.matrix(np, trial)) / 2
 
     steps = np.full(len(parameters.covariance), _DIFFERENCE)
+    spreads = parameters.spreads
+    if spreads.size:
+        excesses = e_step.tail_weights * e_step.distances
+        excesses -= e_step.probabilities * e_step.likelihood.dimensions
+        spreads = excesses.sum(axis=1) - excesses.sum() / len(spreads)
     return Parameters(
         e_step.counts - len(e_step.values) * parameters.proportions,
         curves[:, :width],
         curves[:, width:],
         effect_scores @ structure.effect_basis.T,
+        spreads,
         numerical_jacobian(projected, parameters.covariance, steps),
     ).vector
 
@@ -48,14 +52,15 @@ def information(
     size, observations = len(parameters.vector), likelihood.observations
     jacobian = likelihood.structure.jacobian(parameters, likelihood.structure.design)
     observed, products = np.zeros((size, size)), np.zeros((size, size))
+    free = size - len(parameters.spreads) - len(parameters.covariance)
+    noise = np.arange(free, size - hold_covariance * len(parameters.covariance))
     chunks = -(-len(observations) * size // _CHUNK_ENTRIES)
     for rows in np.array_split(np.arange(len(observations)), min(chunks, len(observations))):
         part = Likelihood(likelihood.structure, observations.take(rows))
         curvature, scores = _louis_terms(part(parameters), jacobian)
-        if not hold_covariance:
-            _add_covariance(part, parameters, jacobian, curvature, scores)
+        if len(noise):
+            _add_noise(part, parameters, noise, jacobian, curvature, scores)
         outer = scores.T @ scores
-        free = size - len(parameters.covariance)
         curvature[:free, :free] += outer[:free, :free]
         observed += curvature
         products += outer
@@ -136,22 +141,24 @@ def _total_precision(e_step: EStep, weights: np.ndarray) -> np.ndarray:
     return total
 
 
-def _add_covariance(
+def _add_noise(
     likelihood: Likelihood,
     parameters: Parameters,
+    positions: np.ndarray,
     jacobian: np.ndarray,
     curvature: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """Fill in the rows and columns of the covariance's parameters, by central differences."""
-    count = len(parameters.covariance)
+    """Fill in the `positions` of the spreads and the covariance, by central differences."""
 
     def derivatives(trial: np.ndarray) -> np.ndarray:
-        e_step = likelihood(replace(parameters, covariance=trial))
+        vector = parameters.vector.copy()
+        vector[positions] = trial
+        e_step = likelihood(parameters.with_vector(vector))
         return np.append(gradient(e_step, jacobian), e_step.pointwise)
 
-    differenced = numerical_jacobian(
-        derivatives, parameters.covariance, np.full(count, _DIFFERENCE)
-    )
-    columns, scores[:, -count:] = np.split(differenced, [len(curvature)])
-    curvature[:, -count:], curvature[-count:] = -columns, -columns.T
+    steps = np.full(len(positions), _DIFFERENCE)
+    differenced = numerical_jacobian(derivatives, parameters.vector[positions], steps)
+    columns, scores[:, positions] = np.split(differenced, [len(curvature)])
+    columns[positions[-1] + 1 :] = 0
+    curvature[:, positions], curvature[positions] = -columns, -columns.T

@@ -43,6 +43,8 @@ class Subsample:
     ----------
     rows, weights : arrays, shape (genes,)
         The sampled genes' positions among the observations, and their weights.
+    precisions : array, shape (genes,)
+        1 / g, which scales each gene's distances.
     points : array, shape (genes, coordinates)
         Their `coordinates`, in the space where centres can differ.
     squares : array, shape (genes,)
@@ -74,6 +76,10 @@ class Subsample:
         self.rows = np.flatnonzero(rng.random(len(values)) < inclusion)
         self.values, self.unit = values[self.rows], np.sqrt(from_mean.mean())
         self.weights = (1 / inclusion[self.rows]).astype(np.float32)
+        variances = likelihood.observations.variances
+        self.precisions = np.ones(len(self.rows), np.float32)
+        if variances is not None:
+            self.precisions /= variances[self.rows]
         self.squares = (from_mean[self.rows] / self.unit**2).astype(np.float32)
         self.axes = whitening.whitener.T
         if not structure.mean.shape_size:
@@ -113,7 +119,8 @@ class Subsample:
         variance = distances.min(axis=1) @ self.weights / (total * dimensions)
         counts = np.full(centres.shape[:2], total / centres.shape[1], np.float32)
         moments = np.column_stack([np.ones_like(self.squares), self.squares, self.points])
-        moments *= self.weights[:, None]
+        moments *= (self.weights * self.precisions)[:, None]
+        dimensions_per_weight = dimensions * float(total / (self.weights * self.precisions).sum())
         for _ in range(iterations):
             variance = variance.clip(1e-7)
             distances = self._distances(centres, self.squares, 1 / variance[:, None, None])
@@ -125,7 +132,7 @@ class Subsample:
             sums = tails.weigh(joint, distances, dimensions) @ moments
             centres = sums[..., 2:] / sums[..., :1]
             misfit = sums[..., 1] - (centres * sums[..., 2:]).sum(axis=-1)
-            variance = misfit.sum(axis=1) / (sums[..., 0].sum(axis=1) * dimensions)
+            variance = misfit.sum(axis=1) / (sums[..., 0].sum(axis=1) * dimensions_per_weight)
         # A cluster given to a stray gene or two raises the likelihood, but is not what is sought.
         strays = (counts < min(_LEAST_GENES, total / counts.shape[1] / 4)).sum(axis=1)
         return ShortRuns(joint, centres, scores - strays * total * dimensions)
@@ -146,8 +153,8 @@ class Subsample:
     def parameters(self, best: ShortRuns) -> Parameters:
         """Return the best run as parameters of the full model."""
         weights = best.memberships[0].astype(float) * self.weights
-        total_weights = weights.sum(axis=1)
-        means = weights @ self.values / total_weights[:, None]
+        total_weights, weights = weights.sum(axis=1), weights * self.precisions
+        means = weights @ self.values / weights.sum(axis=1)[:, None]
         proportions = (total_weights + 1) / (total_weights + 1).sum()
         return from_means(self.likelihood, means, proportions, self.covariance, self.effects)
 
@@ -163,7 +170,7 @@ class Subsample:
     ) -> np.ndarray:
         own = (centres**2).sum(axis=-1, keepdims=True)
         left = np.concatenate([-2 * centres, own, np.ones_like(own)], axis=-1) * scale
-        right = np.vstack([self.points.T, np.ones_like(squares), squares])
+        right = np.vstack([self.points.T, np.ones_like(squares), squares]) * self.precisions
         distances = (left.reshape(-1, len(right)) @ right).reshape(*centres.shape[:2], -1)
         return np.maximum(distances, 0, out=distances)
 
@@ -197,13 +204,13 @@ def split_and_merge(e_step: EStep) -> Parameters | None:
         near = e_step.probabilities[j] > 1e-2
         if np.count_nonzero(near) > 2 * _LEAST_GENES:
             residuals = e_step.residuals(j, near) - (means[j] - e_step.means[j])
-            residuals *= np.sqrt(weights[near, None] / total_weights[j])
+            residuals *= np.sqrt(weights[near, None] / e_step.tail_weights[j].sum())
             white = residuals @ whitener.T
             sizes, axes = np.linalg.eigh(white.T @ white)
             top_variances[j] = max(sizes[-1], 1)
             steps[j] = (
                 white @ axes[:, -1] @ residuals * np.sqrt(top_variances[j] - 1) / top_variances[j]
-            )
+            ) * np.sqrt(e_step.tail_weights[j].sum() / total_weights[j])
     gains = e_step.counts * (top_variances - 1 - np.log(top_variances)) / 2
     if gains.max() < 2 * len(whitener) + 5:
         return None

@@ -11,6 +11,7 @@ from bayescycle.arrays import Array
 from bayescycle.curves.base import Curve
 from bayescycle.curves.fitting import design_basis
 from bayescycle.data.design import Design
+from bayescycle.mixture.estimation.layout import Layout
 from bayescycle.noise.base import Covariance, seen
 from bayescycle.noise.tails import Tails
 
@@ -31,6 +32,8 @@ class Parameters:
         Their nonlinear parameters.
     effects : array, shape (covariates, effects)
         On `Structure.effect_basis`.
+    spreads : array, shape (clusters,), or empty if the clusters share one spread
+        The log of each cluster's SD, up to a constant.
     covariance : array
         As the covariance family defines them; the first is the log of the overall SD.
     """
@@ -39,6 +42,7 @@ class Parameters:
     coefficients: np.ndarray
     shapes: np.ndarray
     effects: np.ndarray
+    spreads: np.ndarray
     covariance: np.ndarray
 
     @property
@@ -51,6 +55,11 @@ class Parameters:
         """The share of the genes that each cluster is expected to hold."""
         sizes = np.exp(self.logits - self.logits.max())
         return sizes / sizes.sum()
+
+    @property
+    def log_spreads(self) -> np.ndarray | None:
+        """log s for each cluster, which sum to zero, or None if they share one spread."""
+        return self.spreads - self.spreads.mean() if self.spreads.size else None
 
     @cached_property
     def vector(self) -> np.ndarray:
@@ -73,6 +82,7 @@ class Parameters:
             "coefficient": self.coefficients,
             "shape": self.shapes,
             "effect": self.effects,
+            "spread": self.spreads,
             "noise_scale": np.exp(self.covariance[0]),
             "pattern": self.covariance[1:],
         }
@@ -82,7 +92,9 @@ class Parameters:
         """Invert `by_name`."""
         covariance = np.append(np.log(values["noise_scale"]), values["pattern"])
         curves = values["coefficient"], values["shape"]
-        return cls(np.log(values["proportion"]), *curves, values["effect"], covariance)
+        return cls(
+            np.log(values["proportion"]), *curves, values["effect"], values["spread"], covariance
+        )
 
     def curve_positions(self, cluster: int) -> np.ndarray:
         """Return where one cluster's coefficients, then its shapes, lie in `vector`."""
@@ -92,7 +104,8 @@ class Parameters:
     def take(self, clusters: np.ndarray) -> Self:
         """Keep, or reorder, clusters."""
         own = self.logits[clusters], self.coefficients[clusters], self.shapes[clusters]
-        return type(self)(*own, self.effects, self.covariance)
+        spreads = self.spreads[clusters] if self.spreads.size else self.spreads
+        return type(self)(*own, self.effects, spreads, self.covariance)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,39 +114,52 @@ class Structure:
 
     Attributes
     ----------
-    centred : bool
-        Whether each gene has a free level. The likelihood is then that of the contrasts between
-        its samples, and curves are given about their own mean over the samples.
+    spread : {"shared", "own"}
+        Whether the genes of all clusters scatter alike about their curves.
     """
 
-    design: Design
+    layout: Layout
     mean: Curve
     covariance: Covariance
     tails: Tails
-    centred: bool
+    spread: str = "shared"
 
-    @cached_property
+    @property
+    def design(self) -> Design:
+        """The samples."""
+        return self.layout.design
+
+    @property
+    def centred(self) -> bool:
+        """Whether each gene has a free level. Curves are then measured from a baseline."""
+        return self.layout.centred
+
+    @property
     def contrasts(self) -> np.ndarray:
-        """Orthonormal rows that span what the likelihood sees: Helmert's, or the identity."""
-        return _contrasts(len(self.design), self.centred)
+        """Orthonormal rows that span what the likelihood sees."""
+        return self.layout.contrasts
 
     @cached_property
     def effect_basis(self) -> np.ndarray:
         """What a covariate can do, in rows: shift the gene (Eq. 1) or, if centred, each cell."""
         if not self.centred:
             return np.ones((1, len(self.design)))
-        return self._centre(np.eye(len(self.design.cells))[:, self.design.cell], axis=1)
+        return self.layout.relative_basis(self.design.membership).T
 
     @cached_property
     def linear_basis(self) -> np.ndarray:
         """The basis of a family with no nonlinear parameters, as (samples, coefficients)."""
-        return self._centre(design_basis(np, self.mean, self.design), axis=-2)
+        return self.layout.relative_basis(design_basis(np, self.mean, self.design))
 
     def basis(self, xp: Any, shapes: Array) -> Array:
         """Return the basis at the samples, with a leading axis for clusters if it has shapes."""
         if not self.mean.shape_size:
             return self.linear_basis
-        return self._centre(design_basis(xp, self.mean, self.design, shapes), axis=-2)
+        return self.layout.relative_basis(design_basis(xp, self.mean, self.design, shapes))
+
+    def matrix(self, xp: Any, covariance: Array) -> Array:
+        """Return Σ for these parameters of the covariance, under the samples' weights."""
+        return self.covariance.matrix(xp, covariance, self.design, self.layout.weights)
 
     def means(self, xp: Any, coefficients: Array, shapes: Array) -> Array:
         """Return each cluster's mean in each sample."""
@@ -167,25 +193,31 @@ class Structure:
         proportions: np.ndarray,
         means: np.ndarray,
         matrix: np.ndarray,
-        genes: int,
+        variances: np.ndarray,
+        log_spreads: np.ndarray | None = None,
     ) -> np.ndarray:
-        """Draw genes from the mixture with these means and this covariance."""
+        """Draw a gene for each of the `variances` g, from the mixture with these parameters."""
+        genes = len(variances)
         values = rng.normal(size=(genes, len(matrix))) @ np.linalg.cholesky(matrix).T
-        values *= self.tails.draw_scales(rng, genes)[:, None]
-        values += means[rng.choice(len(means), genes, p=proportions)]
-        return self._centre(values, axis=1)
+        scales = self.tails.draw_scales(rng, genes) * np.sqrt(variances)
+        labels = rng.choice(len(means), genes, p=proportions)
+        if log_spreads is not None:
+            scales *= np.exp(log_spreads)[labels]
+        return self.layout.relative(values * scales[:, None] + means[labels])
 
     def parameter_count(self, clusters: int, covariates: int) -> int:
         """Return the number of parameters that the data can determine, for AIC and BIC."""
-        observed = map(self.design.observed, range(len(self.design.names)))
-        per_cluster = sum(map(self.mean.count, observed)) - self.centred
-        effects = covariates * (len(self.effect_basis) - self.centred)
-        noise = _covariance_count(self.covariance, self.design, self.centred)
-        return clusters * (per_cluster + 1) - 1 + effects + noise
+        layout, baselines = self.layout, self.layout.baseline.shape[1]
+        counts = [self.mean.count(self.design.observed(k)) for k in range(len(self.design.names))]
+        per_cluster = sum(counts) - (counts[0] if layout.relative_to == "reference" else baselines)
+        effects = covariates * (len(self.effect_basis) - baselines)
+        noise = _covariance_count(self.covariance, layout)
+        spreads = (clusters - 1) * (self.spread == "own")
+        return clusters * (per_cluster + 1) - 1 + effects + noise + spreads
 
     def basis_at(self, shapes: np.ndarray, points: Design) -> np.ndarray:
         """Return the basis at any times and environments, as (..., points, coefficients)."""
-        # The samples come along, since curves are centred on their mean over them.
+        # The samples come along, since curves are measured from a baseline among them.
         times = np.append(self.design.times, points.times)
         environments = np.append(self.design.environments, points.environments)
         blocks = []
@@ -195,20 +227,10 @@ class Structure:
             blocks.append(np.zeros((*part.shape[:-2], len(times), part.shape[-1])))
             blocks[-1][..., here, :] = part
         samples, rest = np.split(np.concatenate(blocks, axis=-1), [len(self.design)], axis=-2)
-        return rest - self.centred * samples.mean(axis=-2, keepdims=True)
-
-    def _centre(self, array: Array, axis: int) -> Array:
-        return array - array.mean(axis=axis, keepdims=True) if self.centred else array
-
-
-def _contrasts(size: int, centred: bool) -> np.ndarray:
-    if not centred:
-        return np.eye(size)
-    rank = np.arange(1, size)[:, None]
-    return (np.tri(size - 1, size) - rank * np.eye(size)[1:]) / np.sqrt(rank * (rank + 1))
+        return self.layout.relative_basis(samples, rest, points)
 
 
 @lru_cache(maxsize=8)
-def _covariance_count(covariance: Covariance, design: Design, centred: bool) -> int:
+def _covariance_count(covariance: Covariance, layout: Layout) -> int:
     """Cached, since a search tries each covariance with many means."""
-    return covariance.count(design, _contrasts(len(design), centred))
+    return covariance.count(layout.design, layout.contrasts)

@@ -18,9 +18,11 @@ import numpy as np
 from bayescycle.arrays import Array
 from bayescycle.curves.polynomial import PerTime
 from bayescycle.data.design import Design
+from bayescycle.linear.terms import Adjustment
 from bayescycle.mixture import rules
 from bayescycle.mixture.estimation.em import from_means, maximise
 from bayescycle.mixture.estimation.estimate import PointEstimate
+from bayescycle.mixture.estimation.layout import Layout
 from bayescycle.mixture.estimation.likelihood import Likelihood
 from bayescycle.mixture.estimation.structure import Parameters, Structure
 from bayescycle.mixture.hypotheses.errors import CurveErrors
@@ -125,18 +127,20 @@ class SampleTests:
 
     @cached_property
     def _covariance(self) -> np.ndarray:
-        structure = self.estimate.structure
-        return structure.covariance.matrix(
-            np, self.estimate.e_step.parameters.covariance, structure.design
-        )
+        return self.estimate.structure.matrix(np, self.estimate.parameters.covariance)
 
     def _free_means(self, samples: np.ndarray, matrix: np.ndarray) -> tuple[Likelihood, Parameters]:
         """Restate the fit on some samples, each with a free mean, under a given covariance."""
         e_step, structure = self.estimate.e_step, self.estimate.structure
         design = Design(np.arange(float(len(samples))), np.repeat("all", len(samples)))
-        free = Structure(
-            design, PerTime(), _KnownPattern(matrix), structure.tails, structure.centred
+        layout = structure.layout
+        baseline = Layout(
+            design,
+            "mean" if layout.centred else None,
+            layout.baseline[samples],
+            Adjustment(len(samples)),
         )
+        free = Structure(baseline, PerTime(), _KnownPattern(matrix), structure.tails)
         missing = e_step.likelihood.observations.missing[:, samples]
         genes = replace(
             e_step.likelihood.observations,

@@ -40,6 +40,7 @@ class Options:
     means: tuple[Curve, ...]
     covariances: tuple[Covariance, ...]
     tails: tuple[Tails, ...]
+    spreads: tuple[str, ...]
     procedure: Procedure
 
 
@@ -125,7 +126,9 @@ def _find_groups(search: Search, options: Options) -> tuple[Trial, list[Trial]]:
         )
 
     firsts = product(given[0] or free[0][:1], given[1] or free[1][:1], given[2] or free[2][:1])
-    paths = [search.path(Families(*families), counts, enough) for families in firsts]
+    paths = [
+        search.path(Families(*families, *options.spreads), counts, enough) for families in firsts
+    ]
     path = min(paths, key=lambda trials: getattr(search.best(trials), search.criterion))
     best = search.settle(path)
     refined = _refine(search, best, *free)

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from bayescycle.curves.base import Curve
-from bayescycle.data.design import Design
 from bayescycle.mixture.estimation.em import (
     TOLERANCE,
     Optimum,
@@ -18,6 +17,7 @@ from bayescycle.mixture.estimation.em import (
     m_step,
     maximise,
 )
+from bayescycle.mixture.estimation.layout import Layout
 from bayescycle.mixture.estimation.likelihood import EStep, Likelihood
 from bayescycle.mixture.estimation.observations import Observations
 from bayescycle.mixture.estimation.starts import ShortRuns, Subsample, best_start, split_and_merge
@@ -39,6 +39,7 @@ class Families(NamedTuple):
     mean: Curve
     covariance: Covariance
     tails: Tails
+    spread: str = "shared"
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,13 +71,12 @@ class Search:
     def __init__(
         self,
         observations: Observations,
-        design: Design,
-        centred: bool,
+        layout: Layout,
         criterion: str,
         starts: int,
         seed: int,
     ):
-        self.observations, self.design, self.centred = observations, design, centred
+        self.observations, self.layout, self.design = observations, layout, layout.design
         self.criterion, self.starts, self.rng = criterion, starts, np.random.default_rng(seed)
         self.purpose = "groups"
         self.trials: dict[tuple[str, Families, int], Trial] = {}
@@ -87,7 +87,7 @@ class Search:
     def structure(self, families: Families) -> Structure:
         """Bind the families to the design."""
         if families not in self._structures:
-            self._structures[families] = Structure(self.design, *families, self.centred)
+            self._structures[families] = Structure(self.layout, *families)
         return self._structures[families]
 
     def e_step(self, trial: Trial) -> EStep:
@@ -192,12 +192,14 @@ class Search:
 
     def table(self, chosen: Trial) -> pd.DataFrame:
         """Return a row for each model tried."""
+        spreads_differ = any(trial.families.spread == "own" for trial in self.trials.values())
         rows = [
             {
                 "clusters": trial.clusters,
                 "mean": str(trial.families.mean),
                 "covariance": str(trial.families.covariance),
                 "noise": str(trial.families.tails),
+                **({"spread": trial.families.spread} if spreads_differ else {}),
                 "log_likelihood": trial.log_likelihood,
                 "parameters": trial.parameter_count,
                 **{name: getattr(trial, name) for name in (*CRITERIA, "explained", "purpose")},

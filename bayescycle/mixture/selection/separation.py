@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bayescycle.linear.regression import span
 from bayescycle.mixture import rules
 from bayescycle.mixture.estimation.likelihood import EStep
 
@@ -19,8 +20,8 @@ def separated(e_step: EStep, depth: float = 1.0) -> np.ndarray:
     if len(e_step.means) == 1:
         return np.zeros(1, bool)
     whitener = e_step.whitening.whitener / np.exp(e_step.parameters.covariance[0])
-    span = np.linalg.svd((e_step.means[1:] - e_step.means[0]) @ whitener.T, full_matrices=False)[2]
-    axes = span @ whitener
+    turn = np.linalg.svd((e_step.means[1:] - e_step.means[0]) @ whitener.T, full_matrices=False)[2]
+    axes = turn @ whitener
     points, centres = axes @ e_step.values.T, e_step.means @ axes.T
     apart = np.ones(len(centres), bool)
     for j, centre in enumerate(centres):
@@ -65,11 +66,12 @@ def spacings(e_step: EStep) -> np.ndarray:
 
 def explained(e_step: EStep) -> float:
     """Return the share of the variance between genes that their clusters' curves explain."""
-    values = e_step.values
-    if e_step.likelihood.structure.centred and e_step.shifts is not None:
-        values = values - values.mean(axis=1, keepdims=True)
+    values, means, layout = e_step.values, e_step.means, e_step.likelihood.structure.layout
+    if layout.baseline.shape[1] > 1 or (layout.centred and e_step.shifts is not None):
+        axes = span(layout.baseline)
+        values, means = (part - part @ axes @ axes.T for part in (values, means))
     centre, squares = np.ones(len(values)) @ values / len(values), np.vdot(values, values)
-    residuals = e_step.means.take(e_step.labels, axis=0)
+    residuals = means.take(e_step.labels, axis=0)
     residuals -= values
     # What a sample adds to every gene is no variation between them.
     residuals -= np.ones(len(values)) @ residuals / len(values)

@@ -23,6 +23,24 @@ CASES = {
         True,
     ),
     "nonlinear": (bc.EnvironmentMixture(2, "fourier:1", "sad1", noise="gaussian"), 0.1, False),
+    "batches": (bc.EnvironmentMixture(3, "per-time", "unstructured", noise="gaussian"), 0.2, False),
+    "batches and own spreads": (
+        bc.EnvironmentMixture(3, "legendre:2", "ar1", noise="student-t:5", spread="own"),
+        0.1,
+        False,
+    ),
+    "batches, from the start": (
+        bc.EnvironmentMixture(3, "legendre:2", "ar1", noise="gaussian", relative_to="start"),
+        0.1,
+        True,
+    ),
+    "from the reference": (
+        bc.EnvironmentMixture(
+            2, "legendre:2", "spherical", noise="gaussian", relative_to="reference"
+        ),
+        0.1,
+        False,
+    ),
 }
 
 
@@ -32,7 +50,16 @@ def fit(request):
     data = simulate_vein_grafts(
         250, times=[1, 14, 40, 90, 180], replicates=2, baseline=0.3, missing=missing
     ).data
-    data = data.take_samples(np.arange(20) % 3 > 0)  # unbalanced
+    if "batches" in request.param:
+        batch, rng = np.isin(np.arange(20), [1, 3, 10, 14, 17]), np.random.default_rng(2)
+        noise = rng.normal(size=(250, 20)) * rng.uniform(0, 0.5, (250, 1)) * rng.uniform(0, 2, 20)
+        values = data.values + rng.normal(size=(250, 1)) * batch + noise
+        values[:5, batch] = np.nan
+        data = bc.TimeCourse.from_arrays(
+            values, data.times, environments=data.environments, columns={"batch": batch}
+        )
+    else:
+        data = data.take_samples(np.arange(20) % 3 > 0)  # unbalanced
     length = np.random.default_rng(1).normal(size=250)
     return model.fit(
         data, pd.DataFrame({"length": length}, data.genes) if with_covariates else None
@@ -42,20 +69,27 @@ def fit(request):
 def dense_log_likelihood(fit):
     """Each gene on its own observed samples, from the raw data, by SciPy."""
     structure, parameters = fit.structure, fit.parameters
-    matrix = structure.covariance.matrix(np, parameters.covariance, structure.design)
+    data, genes = fit.data, fit.observations
+    matrix = structure.matrix(np, parameters.covariance)
     means = structure.curves(parameters.coefficients, parameters.shapes, structure.design)
-    effects = fit.observations.covariates @ parameters.effects @ structure.effect_basis
-    for values in fit.data.values[fit.observations.rows] - effects:
+    effects = genes.covariates @ parameters.effects @ structure.effect_basis
+    labels = {"mean": 0 * data.times, "start": data.environments, "reference": data.times}
+    groups = [labels[fit.model.relative_to]] * structure.centred + list(data.sheet.values())
+    free = np.hstack([np.zeros((len(matrix), 1)), *(pd.get_dummies(group) for group in groups)])
+    variances = np.ones(len(genes)) if genes.variances is None else genes.variances
+    spreads = np.exp(parameters.log_spreads) if parameters.spreads.size else np.ones(len(means))
+    for values, variance in zip(data.values[genes.rows] - effects, variances, strict=True):
         seen = np.isfinite(values)
-        ones = np.ones((1, seen.sum()))
-        rows = linalg.null_space(ones).T if structure.centred else np.eye(seen.sum())
-        shape = rows @ matrix[np.ix_(seen, seen)] @ rows.T
-        noise = (
-            stats.multivariate_t(shape=shape, df=structure.tails.df)
-            if isinstance(structure.tails, bc.StudentT)
-            else stats.multivariate_normal(cov=shape)
-        )
-        densities = noise.logpdf((values[seen] - means[:, seen]) @ rows.T)
+        rows = linalg.null_space(free[seen].T).T
+        shape = variance * rows @ matrix[np.ix_(seen, seen)] @ rows.T
+        densities = [
+            (
+                stats.multivariate_t(shape=spread**2 * shape, df=structure.tails.df)
+                if isinstance(structure.tails, bc.StudentT)
+                else stats.multivariate_normal(cov=spread**2 * shape)
+            ).logpdf(rows @ (values - mean)[seen])
+            for mean, spread in zip(means, spreads, strict=True)
+        ]
         yield special.logsumexp(densities, b=parameters.proportions)
 
 
@@ -112,7 +146,7 @@ def test_gradient_and_information_match_finite_differences(fit):
 
 def test_the_parameter_count_is_the_rank_of_the_scores(fit):
     _, products = information(fit.estimate.e_step.likelihood, fit.parameters, False)
-    scale = np.sqrt(products.diagonal())
+    scale = np.sqrt(products.diagonal()).clip(1e-6)
     rank = np.linalg.matrix_rank(products / scale / scale[:, None], rtol=1e-11)
     assert fit.parameter_count == rank
     assert fit.bic == pytest.approx(-2 * fit.log_likelihood + rank * np.log(len(fit.observations)))
