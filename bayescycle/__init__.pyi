@@ -1,6 +1,7 @@
 # The public names. `__init__.py` reads this file, and so do type checkers and editors.
 
 from . import studies as studies
+from .annotation.enrichment import enrich as enrich
 from .curves.base import Curve as Curve
 from .curves.kernel import KernelCurve as KernelCurve
 from .curves.parametric import BiExponential as BiExponential

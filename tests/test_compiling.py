@@ -126,4 +126,4 @@ def test_a_command_samples_and_draws_without_complaint(container, tmp_path, comm
     assert [
         line for line in done.stderr.splitlines() if not re.search(r"\.\.\. \d+ s$", line)
     ] == []
-    assert bayescycle.load(tmp_path / "out/fit.nc").idata.posterior.sizes["draw"] == 20
+    assert bayescycle.load(tmp_path / "out/posterior.nc").idata.posterior.sizes["draw"] == 20

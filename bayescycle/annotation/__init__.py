@@ -1,0 +1,1 @@
+"""What genes have in common: gene sets, their enrichment, and the genes that readers know."""
