@@ -83,27 +83,25 @@ def _open_table(source: Any) -> Table:
 
 def _from_table(table: Table, matcher: Matcher) -> dict[str, list[str]]:
     named = table.named(_SET)
-    if len(table.header) > 2 and not named:
-        raise _unclear(table)
     columns = dict.fromkeys([*table.named(words.GENE), *range(len(table.header))])
-    # In a table without a header, the human gene SET may head its own column.
     known = {j: matcher.count(table.strings(j)) for j in columns}
+    # In a table without a header, the human gene SET may head its own column.
     gene = max(known, key=lambda j: (j not in named or table.header[j] == "SET", known[j]))
-    others = [j for j in named if j != gene] or [j for j in columns if j != gene]
-    if not others:
-        raise _unclear(table)
-    label = others[0]
-    if label not in named:
-        # Two columns of genes may be two sets, or regulators and their targets.
-        if 2 * known[label] > len(set(table.strings(label))):
-            raise _unclear(table)
+    label = next((j for j in named if j != gene), None)
+    if label is None:
+        label = 1 - gene
+        # Numbers may be scores, and a second column of genes may be a second set.
+        if (
+            len(columns) != 2
+            or table.numeric_share(label) >= 0.5
+            or 2 * known[label] > len(set(table.strings(label)))
+        ):
+            raise table.error(
+                f"cannot tell which of {listing(table.header)} names the sets. {_FORMS}"
+            )
         if table.header[gene] not in words.GENE and matcher.rows(table.header[gene]):
             table = table.with_header_as_row()
     rows = pd.DataFrame({"gene": table.strings(gene), "set": table.strings(label)})
     rows = rows[(rows["gene"] != "") & ~is_missing(table.text(label)).to_numpy(False)]
     genes = rows["gene"].to_numpy(object)
     return {name: genes[at].tolist() for name, at in rows.groupby("set").indices.items()}
-
-
-def _unclear(table: Table) -> InputError:
-    return table.error(f"cannot tell which of {listing(table.header)} names the sets. {_FORMS}")

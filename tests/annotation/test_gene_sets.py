@@ -48,6 +48,7 @@ def test_frames_and_mappings():
         ({"A1": "a set"}, "a list of genes"),
         (["A1"], "from a list"),
         (pd.DataFrame({"gene": GENES}), "cannot tell which"),
+        (pd.DataFrame({"gene": GENES, "member": [0, 1, 1, 0]}), "cannot tell which"),
         (pd.DataFrame({"up": GENES[:2], "down": GENES[2:]}), "cannot tell which"),
         (pd.DataFrame({"gene": GENES, "a": "x", "b": "y"}), "cannot tell which"),
         (pd.DataFrame({"gene": ["x", "y"], "set": "s"}), "0 match.*sets have 'x', 'y'"),

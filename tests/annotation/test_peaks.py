@@ -43,7 +43,10 @@ def test_a_set_must_be_bunched_and_unlike_the_rest():
     rows = [range(60), range(500, 510), range(510, 570)]
     typical, opposite, spread = peaks_together(as_sets(rows, 570), np.concatenate(parts))
     assert min(typical, spread) > 0.05
-    assert opposite < 1e-5
+    # This set is plainly unlike the rest, so what counts is how often chance bunches ten genes so.
+    by_chance = np.abs(np.exp(1j * rng.uniform(0, 2 * np.pi, (300_000, 10))).sum(axis=1))
+    expected = (by_chance >= np.abs(np.exp(1j * parts[1]).sum())).mean()
+    assert opposite == pytest.approx(expected, rel=0.15)
 
 
 def test_ties_do_not_follow_the_order_of_the_genes():

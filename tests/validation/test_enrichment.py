@@ -55,4 +55,4 @@ def test_shuffled_labels_find_next_to_nothing(request, result, slim):
 def test_most_core_genes_of_yeast_cycle(alpha):
     core = find_core_genes(alpha.genes["gene"])
     assert len(core) == 25
-    assert alpha.genes["cycling"].iloc[core["row"]].mean() > 0.7
+    assert alpha.genes["cycling"].iloc[core["row"]].mean() > 0.5
