@@ -12,7 +12,7 @@ from bayescycle.data.wording import count
 from bayescycle.mixture.fit import MixtureFit
 from bayescycle.report import common
 from bayescycle.report.cluster_genes import gene_blocks
-from bayescycle.report.methods import cluster_methods
+from bayescycle.report.cluster_methods import cluster_methods
 from bayescycle.report.page import Block, Figure, Page, Table
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from bayescycle.periods.analysis import CycleAnalysis
 from bayescycle.plots.style import with_unit
 from bayescycle.report import common
 from bayescycle.report.cycle_genes import gene_blocks
-from bayescycle.report.methods import cycle_methods
+from bayescycle.report.cycle_methods import cycle_methods
 from bayescycle.report.page import Block, Figure, Page, Table, file_tags
 
 if TYPE_CHECKING:

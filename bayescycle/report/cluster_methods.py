@@ -1,0 +1,61 @@
+"""The methods paragraph of the `cluster` report."""
+
+from typing import Any
+
+from bayescycle.data.wording import count
+from bayescycle.mixture.fit import MixtureFit
+from bayescycle.report.common import Run
+from bayescycle.report.methods import closing, opening, priors
+
+_WANG = (
+    "Wang et al. (2012). How to cluster gene expression dynamics in response to environmental "
+    "signals. Briefings in Bioinformatics, doi:10.1093/bib/bbr032."
+)
+_TEST_METHODS = {
+    "samples": "with the sample as the unit of replication, allowing for the clusters having come "
+    "from the same data",
+    "likelihood-ratio": "by the published likelihood ratio, which counts genes as replicates",
+    "wald": "by Wald tests on the sandwich covariance, which count genes as replicates",
+    "bootstrap": "by a parametric bootstrap of the likelihood ratio, which counts genes as "
+    "replicates",
+}
+
+
+def cluster_methods(fit: MixtureFit, method: str | None, posterior: Any, run: Run) -> list[str]:
+    """Return the paragraph and the reference for a clustering, whose tests were by `method`."""
+    model, chosen = fit.model, fit.selection[fit.selection["chosen"]].iloc[0]
+    level = {
+        "remove": "Each gene's baseline level was projected out of the likelihood",
+        "keep": "Genes kept their baseline levels",
+    }[model.level]
+    level += (
+        ", and responses were scaled, to group genes by shape alone."
+        if model.scale == "shape"
+        else "."
+    )
+    covariates = fit.preparation.coding.names
+    sentences = [
+        opening(fit.data),
+        f"The {len(fit.observations):,} usable genes were clustered with the mixture model of Wang "
+        "et al. (2012), in which each cluster has a curve in each environment, and each gene was "
+        "assigned to its most probable cluster.",
+        level,
+        *[f"The model included these gene-level covariates: {', '.join(covariates)}."]
+        * bool(covariates),
+        f"Of {count(len(fit.selection), 'model')} fitted by EM, the one reported has "
+        f"{count(chosen['clusters'], 'cluster')}, the mean family {chosen['mean']}, the covariance "
+        f"family {chosen['covariance']} and {chosen['noise']} noise. It was checked against "
+        f"{count(len(fit.starts), 'independent start')}.",
+        str(fit.finding),
+        f"Bands are pointwise 95% intervals from {model.procedure.band_method}.",
+    ]
+    if method:
+        sentences.append(
+            f"Hypotheses about the curves were tested {_TEST_METHODS[method]}, with "
+            "Benjamini–Hochberg q-values."
+        )
+    sentences.append("The point fit is by maximum likelihood, without priors.")
+    if posterior is not None:
+        absent = {"shape": not fit.structure.mean.shape_size, "effect": not covariates}
+        sentences.append(priors(model, lambda name: not absent.get(name), "priors for sampling"))
+    return [" ".join([*sentences, *closing(posterior, run)]), _WANG]
