@@ -53,8 +53,8 @@ def _move_numba_cache() -> bool:
     return folder is not None
 
 
-def _move_pytensor_cache_if_needed() -> None:
-    """Give PyTensor a folder, unless it can use its own or the user has chosen one."""
+def _find_pytensor_a_folder() -> bool:
+    """Return whether PyTensor has a folder: the user's choice, its own, or else one of ours."""
     flags = os.environ.get("PYTENSOR_FLAGS", "")
     settings = [flags]
     # Where there is no home, `Path.expanduser` raises RuntimeError.
@@ -62,14 +62,15 @@ def _move_pytensor_cache_if_needed() -> None:
         with suppress(OSError, RuntimeError):
             settings.append(Path(name).expanduser().read_text(errors="replace"))
     if any("base_compiledir" in text for text in settings):
-        return
+        return True
     with suppress(RuntimeError):
         local = os.environ.get("LOCALAPPDATA") if sys.platform == "win32" else None
         if _has_room(Path(local, "PyTensor") if local else Path.home() / ".pytensor"):
-            return
+            return True
     if folder := _spare_folder():
         ours = f'base_compiledir="{(folder / "pytensor").as_posix()}"'
         os.environ["PYTENSOR_FLAGS"] = f"{flags},{ours}".lstrip(",")
+    return folder is not None
 
 
 @cache
@@ -120,4 +121,4 @@ def _is_private(folder: Path) -> bool:
 
 
 # PyTensor reads its settings when it is imported, and every model imports this module before that.
-_move_pytensor_cache_if_needed()
+PYTENSOR_HAS_FOLDER = _find_pytensor_a_folder()

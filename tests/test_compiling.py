@@ -103,6 +103,16 @@ def test_loops_run_when_nothing_can_be_written(container):
     assert container.python("-c", no_folder + LOOP).stdout.split() == ["None", "0"]
 
 
+def test_sampling_is_refused_at_once_when_nothing_can_be_written(container, tmp_path):
+    script = (
+        f"import tempfile; tempfile.tempdir = {str(container.home)!r}\n"
+        "from bayescycle.cli.main import main; print(main())"
+    )
+    done = container.python("-c", script, "cycle", "x.csv", "--bayes", "--out", tmp_path / "out")
+    assert done.stdout == "2\n"
+    assert re.fullmatch(r".*Set TMPDIR.*\n", done.stderr)
+
+
 def test_pytensor_gets_a_folder_unless_the_user_chose_one(container, tmp_path):
     script = (
         "import bayescycle as bc; bc.RandomPeriods; import pytensor.link.numba.cache;"

@@ -106,9 +106,17 @@ def given(options: Namespace, *names: str) -> dict[str, Any]:
 
 
 def check_needs_bayes(options: Namespace, *others: str) -> None:
-    """Refuse an option that would silently do nothing."""
+    """Refuse an option that would silently do nothing, and --bayes where it cannot run."""
     if not options.bayes and (idle := given(options, *_SAMPLER, *others)):
         raise InputError(f"--{next(iter(idle)).replace('_', '-')} needs --bayes. Add that too.")
+    if options.bayes:
+        from bayescycle.compiling import PYTENSOR_HAS_FOLDER
+
+        if not PYTENSOR_HAS_FOLDER:
+            raise InputError(
+                "--bayes needs a folder for compiled code, and neither your home nor a temporary "
+                "folder can be written. Set TMPDIR to one that can."
+            )
 
 
 def sample(sampler: Callable[..., Any], options: Namespace) -> Any:
