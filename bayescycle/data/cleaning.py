@@ -6,7 +6,7 @@ import numpy as np
 
 from bayescycle.data import quality
 from bayescycle.data.measurements import Measurements
-from bayescycle.data.transforms import choose_transform
+from bayescycle.data.scales import LARGEST_LOG, are_whole, choose_transform
 from bayescycle.data.wording import Caution, count, listing, option, quote
 
 _MISSING_CODES = (-999, -9999, -99999)
@@ -14,7 +14,11 @@ _MISSING_CODES = (-999, -9999, -99999)
 
 def clean(data: Measurements, transform: str) -> Measurements:
     """Remove infinite values, codes for a missing value, empty samples and copied replicates."""
-    return _without_copies(_without_empty_samples(_without_invalid_values(data), transform))
+    transform = (data.known_transform or transform) if transform == "auto" else transform
+    data = _without_invalid_values(data)
+    if transform not in ("counts", "none"):
+        data = _without_undetected(data)
+    return _without_copies(_without_empty_samples(data, transform))
 
 
 def _without_invalid_values(data: Measurements) -> Measurements:
@@ -34,6 +38,25 @@ def _without_invalid_values(data: Measurements) -> Measurements:
                 ),
             )
     return data
+
+
+def _without_undetected(data: Measurements) -> Measurements:
+    """Take zeros as missing if no other value comes near them, as in proteomics and qPCR."""
+    values = data.values
+    zero = values == 0
+    if not zero.any() or (values < 0).any() or not (positive := values > 0).any():
+        return data
+    smallest = values.min(where=positive, initial=np.inf)
+    genes = (zero[:, positive.any(axis=0)].any(axis=1) & positive.any(axis=1)).sum()
+    # Counts come down to 1 before they reach 0, but a few chosen genes may be simply off or on.
+    far = smallest >= 1000 or (smallest >= 20 and genes >= max(5, len(values) / 20))
+    are_logs = smallest >= 4 and np.nanmax(values) <= LARGEST_LOG
+    if not (far or (are_logs and genes and not are_whole(values[positive]))):
+        return data
+    return replace(data, values=np.where(zero, np.nan, values)).with_notes(
+        f"Took {count(int(zero.sum()), 'zero')} as not detected, and so as missing: the next "
+        f"smallest value is {smallest:g}."
+    )
 
 
 def _without_empty_samples(data: Measurements, transform: str) -> Measurements:

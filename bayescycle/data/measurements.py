@@ -16,7 +16,8 @@ class Measurements:
     """A gene-by-sample matrix and its design: what the readers give, and `TimeCourse` starts from.
 
     `names` are the genes' common names, where the input has them. `notes` says what was done to
-    the input. Those that are a `Caution` become warnings.
+    the input. Those that are a `Caution` become warnings. `known_transform` is the one that
+    the format implies, such as "counts" for the output of Salmon.
     """
 
     genes: np.ndarray
@@ -25,6 +26,7 @@ class Measurements:
     time_unit: str | None = None
     notes: tuple[str, ...] = ()
     names: np.ndarray | None = None
+    known_transform: str | None = None
 
     @classmethod
     def from_unsorted(

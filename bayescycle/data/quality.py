@@ -15,9 +15,15 @@ _GENES_NEEDED = 20
 
 
 def gene_status(
-    measured: np.ndarray, size_factors: np.ndarray | None = None, offset: float = 0.0
+    measured: np.ndarray,
+    size_factors: np.ndarray | None = None,
+    offset: float = 0.0,
+    transformed: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Say of each gene, from its values before any transform, "ok" or why it cannot be used."""
+    """Say of each gene, from its values before any transform, "ok" or why it cannot be used.
+
+    `size_factors` are given for counts only.
+    """
     present = np.isfinite(measured).sum(axis=1)
     low, high = np.fmin.reduce(measured, axis=1), np.fmax.reduce(measured, axis=1)
     # The values may have come back through log2(x + offset), so they are not exact.
@@ -27,6 +33,9 @@ def gene_status(
         most = np.maximum(high, np.fmax.reduce(measured / size_factors, axis=1))
         status[most + slack < MIN_COUNT] = "too few counts"
     constant = high <= low + slack
+    if transformed is not None:
+        # Size factors may have brought every value down to a floor.
+        constant |= np.fmax.reduce(transformed, axis=1) == np.fmin.reduce(transformed, axis=1)
     status[constant] = "constant"
     status[constant & (np.abs(high) <= slack)] = "all zero"
     status[2 * present < measured.shape[1]] = "too few values"

@@ -52,7 +52,8 @@ class TimeCourse:
         Those of the notes that call for a look, such as a sample that was left out.
     offset : float
     size_factors : array of float, shape (samples,), or None
-        After "log2" or "counts", `values` is log2(x / size_factors + offset).
+        After "log2" or "counts", `values` is log2(x / size_factors + offset). Logarithms that
+        had to be normalised have size factors too, with x = 2^value − offset.
     counts : array of float, shape (genes, samples), or None
         The counts as read, if the transform was "counts".
     sheet : dict of arrays of str, shape (samples,)
@@ -133,9 +134,9 @@ class TimeCourse:
             sheet_roles={},
             time_unit=time_unit,
         )
-        return (
-            _untransformed(measured) if transform == "none" else _transformed(measured, transform)
-        )
+        if transform == "none":
+            return _untransformed(measured, quality.gene_status(measured.values))
+        return _transformed(measured, transform)
 
     @classmethod
     def from_frame(
@@ -225,14 +226,16 @@ class TimeCourse:
         """Keep the samples of a boolean mask. Each gene's status is judged on those alone."""
         design, values = self.sample_table.take(columns), self.values[:, columns]
         factors = None if self.size_factors is None else self.size_factors[columns]
-        is_logged = self.transform in ("log2", "counts")
-        measured = undo_transform(values, self.offset, factors) if is_logged else values
+        measured = values
+        if factors is not None or self.transform == "log2":
+            measured = undo_transform(values, self.offset, factors)
+        counted = factors if self.transform == "counts" else None
         return replace(
             self,
             values=values,
             counts=None if self.counts is None else self.counts[:, columns],
             size_factors=factors,
-            status=quality.gene_status(measured, factors, self.offset),
+            status=quality.gene_status(measured, counted, self.offset, values),
             **_as_fields(design),
         )
 
@@ -347,8 +350,9 @@ def read(
         A sample sheet, with the columns sample and time, and optionally environment and
         replicate. Without one, the design is read from the table.
     transform : {"auto", "none", "log2", "counts", "ct"}
-        "counts" applies size factors and a logarithm, and "ct" negates qPCR cycle thresholds.
-        "auto" chooses from the values.
+        "counts" applies size factors and a logarithm, "log2" only the logarithm, and "ct" negates
+        qPCR cycle thresholds. "auto" chooses from the values, and adds size factors where they
+        are needed.
     adjust : sequence of str or "none", optional
         The columns of the sheet that models allow for. By default, batches and subjects.
     names : path, DataFrame, Series or dict, optional
@@ -405,12 +409,11 @@ def prepare(measured: Measurements, transform: str) -> TimeCourse:
     )
 
 
-def _untransformed(measured: Measurements, size_factors: np.ndarray | None = None) -> TimeCourse:
-    """Make a time course of the values as read. Each gene's status is judged on these."""
+def _untransformed(measured: Measurements, status: np.ndarray) -> TimeCourse:
     return TimeCourse(
         measured.genes,
         measured.values,
-        status=quality.gene_status(measured.values, size_factors),
+        status=status,
         time_unit=measured.time_unit,
         names=measured.names,
         **_as_fields(measured.design),
@@ -422,9 +425,13 @@ def _transformed(measured: Measurements, transform: str) -> TimeCourse:
     if not np.isfinite(measured.values).any():
         raise InputError("Every value is missing. Check that the right table was given.")
     design = measured.design
-    done = apply_transform(measured.values, transform, design.times, design.environments)
+    done = apply_transform(
+        measured.values, transform, design.times, design.environments, measured.known_transform
+    )
+    counted = done.size_factors if done.name == "counts" else None
+    status = quality.gene_status(measured.values, counted, transformed=done.values)
     return replace(
-        _untransformed(measured.with_notes(done.note), done.size_factors),
+        _untransformed(measured.with_notes(*done.notes), status),
         values=done.values,
         transform=done.name,
         offset=done.offset,

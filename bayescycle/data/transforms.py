@@ -1,45 +1,71 @@
-"""Putting counts and linear measurements on a log scale, and telling which a table holds."""
+"""Putting measurements on a log scale on which the samples can be compared."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayescycle.data.wording import count, option
+from bayescycle.data.normalisation import Shifts, notes_on_bases, size_factors
+from bayescycle.data.scales import LARGEST_LOG, choose_transform, linear_among_logs
+from bayescycle.data.wording import Caution, count, listing, option
 from bayescycle.errors import InputError
 
 PSEUDOCOUNT = 5.0
-# No logarithm of an abundance is larger: log2 intensities of proteins and qPCR cycles reach 40.
-_LARGEST_LOG = 45
-# Size factors assume that most genes do not change. That is safe in a table of many genes, and
-# cannot be checked in a table of few.
-_FEW_GENES, _MANY_GENES = 50, 500
+# Among fewer genes, one environment's values may simply be small.
+_GENES_TO_TELL_SCALES = 20
 
 
 @dataclass(frozen=True, eq=False)
 class Transformed:
-    """log2(values / size_factors + offset), or the values themselves, and a sentence on which."""
+    """log2(x / size_factors + offset), or logarithms as they were given, and notes on which."""
 
     name: str
     values: np.ndarray
-    note: str
+    notes: tuple[str, ...]
     offset: float = 0.0
     size_factors: np.ndarray | None = None
 
 
 def apply_transform(
-    values: np.ndarray, transform: str, times: np.ndarray, environments: np.ndarray
+    values: np.ndarray,
+    transform: str,
+    times: np.ndarray,
+    environments: np.ndarray,
+    known: str | None = None,
 ) -> Transformed:
-    """Apply the named transform, or for "auto" the one that the values call for."""
-    name = choose_transform(values) if transform == "auto" else transform
-    if name == "log2":
-        return _log2(values)
+    """Apply the named transform, or for "auto" the one that the values call for.
+
+    `known` is the transform that the file's format implies, if it does.
+    """
+    automatic = transform == "auto"
+    if automatic and not known and (done := _on_two_scales(values, times, environments)):
+        return done
+    name = (known or choose_transform(values)) if automatic else transform
+    plain = _without_size_factors(values, name, automatic)
+    shifts = Shifts.of(plain.values, times, environments)
+    scale = {"counts": "counts", "log2": "linear"}.get(name, "logs")
+    # Scores and percentages are no logarithms, and no factor would even them out.
+    can_scale = name != "ct" and np.nanmax(np.abs(plain.values)) <= LARGEST_LOG
+    if transform == "counts" or (automatic and can_scale and shifts.call_for_size_factors(scale)):
+        done = _with_size_factors(values, plain)
+        return replace(done, notes=(*done.notes, *shifts.notes_if_removed()))
     if name == "ct":
-        note = "The values were taken as qPCR cycle thresholds, and −Ct as log2 of the abundance."
-        return Transformed("ct", -values, note)
+        remedy = "subtract each sample's Ct of the reference genes first"
+    elif not automatic:
+        remedy = f"leave out {option('transform')}, or normalise them first"
+    elif name == "counts":
+        remedy = f"give 'counts' to {option('transform')}"
+    else:
+        remedy = "normalise them first"
+    notes = [*plain.notes, *shifts.notes_if_kept(remedy)]
     if name == "counts":
-        return _counts(values, times, environments, always_scale=transform == "counts")
-    reason = "They seem to be on a log scale already" if transform == "auto" else "As asked"
-    return Transformed("none", values, f"The values were not transformed. {reason}.")
+        notes.append(
+            f"No size factors were applied: among only {count(shifts.genes, 'gene')}, they would "
+            "remove what the genes share. To allow for sequencing depth, read the whole table and "
+            "select genes from it."
+        )
+    elif name == "none":
+        notes += notes_on_bases(values, environments)
+    return replace(plain, notes=tuple(notes))
 
 
 def undo_transform(values: np.ndarray, offset: float, factors: np.ndarray | None) -> np.ndarray:
@@ -47,79 +73,57 @@ def undo_transform(values: np.ndarray, offset: float, factors: np.ndarray | None
     return (2**values - offset) * (1 if factors is None else factors)
 
 
-def choose_transform(values: np.ndarray) -> str:
-    """Tell counts, other linear measurements and logarithms apart."""
-    seen = values[np.isfinite(values)]
-    low, middle, high = np.quantile(seen, [0.01, 0.5, 0.995], overwrite_input=True)
-    if high > _LARGEST_LOG or (np.mean(seen > _LARGEST_LOG) > 0.001 and low >= 0 and middle < 1):
-        if seen.min() >= 0:
-            per_million = np.allclose(np.nansum(values, axis=0), 1e6, rtol=0.01)
-            return (
-                "counts"
-                if _are_whole(seen) or (_lack_fractions(seen) and not per_million)
-                else "log2"
-            )
-        # Subtracting a background leaves some intensities below zero, but never far below.
-        return "log2" if low >= 0 or (middle >= 5 and high > -5 * low) else "none"
-    if low < 0:
-        return "none"
-    if _are_whole(seen) and seen.min() == 0 and high >= 10:
-        return "counts"
-    rows = values[np.isfinite(values).sum(axis=1) > 1]
-    return "log2" if len(rows) and (_are_ratios(rows) or _spread_follows_level(rows)) else "none"
+def _without_size_factors(values: np.ndarray, name: str, automatic: bool) -> Transformed:
+    if name == "log2":
+        return _log2(values)
+    if name == "ct":
+        note = "The values were taken as qPCR cycle thresholds, and −Ct as log2 of the abundance."
+        return Transformed(name, -values, (note,))
+    if name == "none":
+        reason = "They seem to be on a log scale already" if automatic else "As asked"
+        return Transformed(name, values, (f"The values were not transformed. {reason}.",))
+    if (lowest := np.nanmin(values)) < 0:
+        raise InputError(
+            f"The values go down to {lowest:g}, so they are not counts. "
+            f"Give 'auto', 'log2' or 'none' to {option('transform')}."
+        )
+    note = f"The values were taken as counts and transformed to log2(x + {PSEUDOCOUNT:g})."
+    logs = values + PSEUDOCOUNT
+    return Transformed(name, np.log2(logs, out=logs), (note,), PSEUDOCOUNT, np.ones(logs.shape[1]))
 
 
-def size_factors(counts: np.ndarray) -> np.ndarray:
-    """Each sample's median ratio to the genes' geometric means (Anders and Huber 2010)."""
-    positive = counts > 0
-    complete = positive.all(axis=1)
-    # In sparse data few genes are seen in every sample, so each uses the samples that see it.
-    enough = complete.sum() >= max(1, min(_FEW_GENES, positive.any(axis=1).sum() / 2))
-    rows = complete if enough else positive.any(axis=1)
-    logs = np.log(np.where(positive[rows], counts[rows], np.nan))
-    ratios = logs - np.nanmean(logs, axis=1, keepdims=True)
-    seen = [column[np.isfinite(column)] for column in ratios.T]
-    return np.exp([np.median(column) if len(column) else 0.0 for column in seen])
-
-
-def _are_whole(seen: np.ndarray) -> bool:
-    return bool(np.mean(seen == np.rint(seen)) > 0.99)
-
-
-def _lack_fractions(seen: np.ndarray) -> bool:
-    """Normalised or estimated counts jump from 0 to about 1; TPM and FPKM fill that gap."""
-    positive = seen[seen > 0]
-    smallest, middle = np.quantile(positive, [0.01, 0.5])
-    return len(positive) < len(seen) and 0.2 < smallest < 20 <= middle
-
-
-def _are_ratios(rows: np.ndarray) -> bool:
-    """Linear ratios lie around 1 in most genes, and reach further above it than below."""
-    low, tenth, middle, ninth, high = np.nanquantile(rows, [0.02, 0.1, 0.5, 0.9, 0.98])
-    lower, upper = np.quantile(np.nanmean(rows, axis=1), [0.25, 0.75])
-    centred = lower > 0.5 and upper < 2.5 and tenth < 1 < ninth
-    return bool(low > 0 and centred and high - middle > 1.15 * (middle - low))
-
-
-def _spread_follows_level(rows: np.ndarray) -> bool:
-    """On a linear scale, a gene's spread grows in proportion to its level; on a log scale, not."""
-    level, spread = np.nanmean(rows, axis=1), np.nanstd(rows, axis=1)
-    varied = (spread > 0) & (level > 0)
-    # Near zero, log(x + 1) is itself linear, so the upper half of the genes decides.
-    upper = varied & (level >= np.median(level[varied])) if varied.any() else varied
-    if upper.sum() < 8 or np.ptp(x := np.log(level[upper])) < np.log(2):
-        return False
-    y = np.log(spread[upper])
-    slope, intercept = np.polyfit(x, y, 1)
-    error = np.std(y - intercept - slope * x, ddof=2) / (np.std(x) * np.sqrt(len(x)))
-    return bool(slope > 0.65 and slope - 3 * error > 0.2)
+def _with_size_factors(values: np.ndarray, plain: Transformed) -> Transformed:
+    """Do `plain` again with size factors, in place. Logarithms are first made linear."""
+    offset, logs = plain.offset, plain.values
+    if plain.name == "none":
+        # Logarithms that start at 0 are of x + 1.
+        offset = float(0 <= np.nanmin(values) < 0.1)
+        values, logs = 2**values - offset, np.empty_like(values)
+    # Values that were raised to a floor say nothing about the sample, and stay there.
+    floor = np.nanmin(values)
+    at_floor = values == floor
+    has_floor = plain.name != "counts" and floor > 0 and at_floor.mean() > 0.01
+    factors = size_factors(np.where(at_floor, 0, values) if has_floor else values)
+    np.maximum(np.divide(values, factors, out=logs), floor if has_floor else 0, out=logs)
+    if has_floor:
+        logs[at_floor] = floor
+    logs += offset
+    scaled = f"median-of-ratios size factors ({factors.min():.2f} to {factors.max():.2f})"
+    note = {
+        "counts": f"The values were taken as counts, divided by {scaled} and transformed to "
+        f"log2(x + {PSEUDOCOUNT:g}).",
+        "log2": f"The samples were divided by {scaled}. {plain.notes[0]}",
+        "none": "The values seem to be on a log scale, but the samples' overall levels differed. "
+        f"They were evened out by {scaled}.",
+    }[plain.name]
+    return Transformed(plain.name, np.log2(logs, out=logs), (note,), offset, factors)
 
 
 def _log2(values: np.ndarray) -> Transformed:
     seen = values[np.isfinite(values)]
     positive, negative = seen[seen > 0], seen[seen < 0]
     if len(positive) == len(seen):
-        return Transformed("log2", np.log2(values), "The values were transformed to log2(x).")
+        return Transformed("log2", np.log2(values), ("The values were transformed to log2(x).",))
     if len(negative) >= 0.4 * len(seen) or not len(positive):
         raise InputError(
             f"Only {len(positive) / len(seen):.0%} of the values are positive, so they cannot be "
@@ -133,52 +137,34 @@ def _log2(values: np.ndarray) -> Transformed:
     note = f"The values were transformed to log2(x + {offset:g}), as some are not positive."
     if len(negative):
         note += f" Before that, {count(len(negative), 'negative value')} became 0."
-    return Transformed("log2", np.log2(np.maximum(values, 0) + offset), note, offset)
+    return Transformed("log2", np.log2(np.maximum(values, 0) + offset), (note,), offset)
 
 
-def _counts(
-    values: np.ndarray, times: np.ndarray, environments: np.ndarray, always_scale: bool
-) -> Transformed:
-    if (lowest := np.nanmin(values)) < 0:
+def _on_two_scales(
+    values: np.ndarray, times: np.ndarray, environments: np.ndarray
+) -> Transformed | None:
+    """If only some environments are logarithms already, transform the others apart."""
+    linear = linear_among_logs(values)
+    names = list(dict.fromkeys(environments[linear]))
+    by_environment = set(names).isdisjoint(environments[~linear])
+    is_clear = len(values) >= _GENES_TO_TELL_SCALES
+    if not names or not (by_environment or is_clear):
+        return None
+    if not (by_environment and is_clear):
         raise InputError(
-            f"The values go down to {lowest:g}, so they are not counts. "
-            f"Give 'auto', 'log2' or 'none' to {option('transform')}."
+            f"The values reach {np.nanmax(values):,.0f} in {count(int(linear.sum()), 'sample')} "
+            f"(of {listing(names)}) and only {np.nanmax(values[:, ~linear]):.3g} in the others, as "
+            "if only those were logarithms. Put all samples on one scale or, if all are linear, "
+            f"give 'log2' to {option('transform')}."
         )
-    factors = size_factors(values)
-    genes = int((values > 0).any(axis=1).sum())
-    chosen = genes < _FEW_GENES or (
-        genes < _MANY_GENES and _follows_time(np.log(factors), times, environments)
+    logs, notes = np.empty_like(values), []
+    for part in (linear, ~linear):
+        done = apply_transform(values[:, part], "auto", times[part], environments[part])
+        logs[:, part] = done.values
+        where = listing(dict.fromkeys(environments[part]))
+        notes += [type(note)(f"In {where}: {note}") for note in done.notes]
+    caution = Caution(
+        "The environments came on different scales, and were transformed apart. Their amplitudes "
+        "can be compared if the logarithms are to base 2, but their levels cannot."
     )
-    formula = f"log2(x + {PSEUDOCOUNT:g})"
-    if chosen and not always_scale:
-        factors = np.ones_like(factors)
-        note = (
-            f"The values were taken as counts and transformed to {formula}, without size factors: "
-            f"among only {count(genes, 'gene')}, those would remove what the genes share. To allow "
-            "for sequencing depth, read the whole table and select genes from it."
-        )
-    else:
-        note = (
-            "The values were taken as counts, divided by median-of-ratios size factors "
-            f"({factors.min():.2f} to {factors.max():.2f}) and transformed to {formula}."
-        )
-    scaled = values / factors
-    scaled += PSEUDOCOUNT
-    return Transformed("counts", np.log2(scaled, out=scaled), note, PSEUDOCOUNT, factors)
-
-
-def _follows_time(series: np.ndarray, times: np.ndarray, environments: np.ndarray) -> bool:
-    """Whether `series` is correlated between replicates and neighbouring times.
-
-    Sequencing depths are not, so size factors that are have picked up the genes' own signal.
-    """
-    step = np.unique(times, return_inverse=True)[1]
-    together = environments[:, None] == environments
-    # Environments sequenced to different depths say nothing about time.
-    series = series - together @ series / together.sum(axis=1)
-    near = together & (np.abs(step[:, None] - step) <= 1)
-    first, second = np.nonzero(np.triu(near, 1))
-    if not len(first) or not series.var():
-        return False
-    correlation = 1 - np.mean((series[first] - series[second]) ** 2) / (2 * series.var(ddof=1))
-    return bool(correlation > min(0.5, 2 / np.sqrt(len(first))))
+    return Transformed("none", logs, (*notes, caution, *notes_on_bases(logs, environments)))

@@ -58,7 +58,7 @@ def _count_weights(data: TimeCourse, plain: Regression) -> np.ndarray | None:
     a and b are fitted to the trend of the genes' residual variances, as in voom (Law et al. 2014).
     """
     known = plain.df > 0
-    if data.size_factors is None or known.sum() < rules.TREND_GENES:
+    if data.counts is None or data.size_factors is None or known.sum() < rules.TREND_GENES:
         return None
     fitted = np.where(
         np.isnan(data.values), data.values.dtype.type(0), data.values - plain.residuals

@@ -13,9 +13,9 @@ def opening(data: TimeCourse) -> str:
     offset = f" + {data.offset:.3g}" if data.offset else ""
     scaled = data.size_factors is not None and (data.size_factors != 1).any()
     scale = {
-        "none": "as given",
+        "none": "as given" + ", after division by size factors" * bool(scaled),
         "ct": "as −Ct",
-        "log2": f"as log2(value{offset})",
+        "log2": f"as log2(value{' / size factor' * bool(scaled)}{offset})",
         "counts": f"as log2(count{' / size factor' * bool(scaled)}{offset})",
     }[data.transform]
     return (

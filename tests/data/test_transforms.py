@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 import bayescycle as bc
-from bayescycle.data.transforms import choose_transform, size_factors
+from bayescycle.data.normalisation import size_factors
+from bayescycle.data.scales import choose_transform
 
 TIMES = np.arange(24.0)
 
@@ -23,6 +24,12 @@ def tpm(rng, genes):
     return counts(rng, genes) / rng.uniform(10, 60, (genes, 1))
 
 
+def estimated(rng, raw):
+    """Half of the genes share reads with others, and get fractions of them."""
+    shares = rng.random(raw.shape) ** 4 * (rng.random((len(raw), 1)) < 0.5)
+    return np.round(raw + shares, 3)
+
+
 def ratios(rng, genes):
     linear = abundances(rng, genes)
     return linear / np.median(linear, axis=1, keepdims=True)
@@ -40,7 +47,8 @@ KINDS = {
     "ratios": (ratios, "log2"),
     "log2 intensities": (lambda r, n: np.log2(abundances(r, n) + 30), "none"),
     "log10 intensities": (lambda r, n: np.log10(abundances(r, n) + 30), "none"),
-    "log2 of proteins": (lambda r, n: np.log2(abundances(r, n)) + 20, "none"),
+    "estimated counts": (lambda r, n: estimated(r, counts(r, n)), "counts"),
+    "whole intensities": (lambda r, n: np.rint(abundances(r, n) * 1e6), "log2"),
     "log2(TPM + 1)": (lambda r, n: np.log2(tpm(r, n) + 1), "none"),
     "log(counts + 1)": (lambda r, n: np.log1p(counts(r, n)), "none"),
     "log ratios": (lambda r, n: np.log2(ratios(r, n)), "none"),
@@ -94,11 +102,104 @@ def test_zeros_and_negatives_stay_low_and_finite():
         assert f"log2(x + {data.offset:g})" in str(data)
 
 
-def test_undetected_proteins_are_not_far_below_the_rest():
-    values = abundances(np.random.default_rng(0), 500) * 1e6
-    values[values < np.quantile(values, 0.1)] = 0
-    logs = read(values).values
-    assert logs[values > 0].min() - logs.min() < 1.5
+@pytest.mark.parametrize("scale", [np.rint, np.log2, np.log10, lambda x: x / 7])
+def test_undetected_proteins_are_missing(scale):
+    rng = np.random.default_rng(0)
+    values = scale(abundances(rng, 500) * 1e6)
+    undetected = rng.random(values.shape) < 0.1
+    zeros, blanks = (read(np.where(undetected, code, values)) for code in (0, np.nan))
+    np.testing.assert_array_equal(zeros.values, blanks.values)
+    assert np.array_equal(np.isnan(zeros.values), undetected)
+
+
+def test_a_gene_that_is_switched_off_keeps_its_zeros():
+    raw = np.random.default_rng(0).poisson(300, (30, 24))
+    raw[:2, :12] = 0
+    assert np.array_equal(read(raw).counts, raw)
+
+
+LINEAR = {
+    "estimated counts": lambda rng, x: estimated(rng, rng.poisson(x)),
+    "fractions, none zero": lambda rng, x: x + 0.01,
+    "intensities with a floor": lambda rng, x: np.maximum(x, 100),
+    "log2(counts + 1)": lambda rng, x: np.log2(rng.poisson(x) + 1.0),
+    "log2 intensities": lambda rng, x: np.log2(x),
+}
+
+
+@pytest.mark.parametrize("kind", LINEAR)
+def test_a_genome_loses_its_depth_whatever_its_kind(kind):
+    rng = np.random.default_rng(0)
+    depth = rng.permutation(np.geomspace(0.5, 2, 24))
+    data = read(LINEAR[kind](rng, abundances(rng, 1000) * depth))
+    np.testing.assert_allclose(data.size_factors, depth, rtol=0.1)
+    high = data.values[data.values.min(axis=1) > 8]
+    assert np.ptp(high.mean(axis=0)) < 0.25
+    assert not data.warnings
+    assert np.array_equal(data.take_samples(data.times >= 0).status, data.status)
+
+
+def test_a_genome_loses_a_depth_that_follows_time():
+    rng = np.random.default_rng(0)
+    depth = 2 ** (0.7 * np.cos(TIMES * np.pi / 12))
+    data = read(abundances(rng, 1000) * depth)
+    np.testing.assert_allclose(data.size_factors, depth, rtol=0.1)
+    assert "If these genes were chosen" in data.warnings[0]
+
+
+def test_samples_that_were_not_made_comparable_are_reported():
+    rng = np.random.default_rng(0)
+    values = abundances(rng, 1000) * rng.permutation(np.geomspace(0.5, 2, 24))
+    data = read(values, transform="log2")
+    np.testing.assert_array_equal(data.values, np.log2(values))
+    assert "leave out --transform" in data.warnings[0]
+    assert "reference genes" in read(35 - np.log2(values[:20]), transform="ct").warnings[0]
+
+
+def test_a_large_plate_in_one_phase_keeps_its_rhythm():
+    rng, hours = np.random.default_rng(0), np.arange(96.0)
+    waves = rng.uniform(0.5, 1.5, (1536, 1)) * np.cos(hours / 4 + rng.normal(0, 0.4, (1536, 1)))
+    frame = pd.DataFrame(2 ** (10 + waves + rng.normal(0, 0.05, waves.shape)), columns=hours)
+    assert bc.read(frame).size_factors is None
+
+
+@pytest.mark.parametrize("genes", [3, 96, 754])
+def test_cycle_thresholds_are_asked_about(genes):
+    rng = np.random.default_rng(0)
+    level = rng.uniform(18, 35, (genes, 1))
+    values = level + rng.normal(0, 0.1 + (level - 18) / 30, (genes, 24))
+    with pytest.raises(bc.InputError, match="give 'ct' to --transform"):
+        read(values)
+    np.testing.assert_array_equal(read(values, transform="ct").values, -values)
+
+
+def test_a_proteome_of_logarithms_is_not_asked_about():
+    assert read(np.log2(abundances(np.random.default_rng(0), 2000)) + 20).transform == "none"
+
+
+@pytest.mark.parametrize("log", [np.log2, np.log])
+@pytest.mark.parametrize("median", [0.03, 0.1, 0.3, 1])
+def test_low_logarithms_are_not_logged_again(log, median):
+    values = log(abundances(np.random.default_rng(0), 3000) * median / 128 + 1)
+    try:
+        outcome = read(values).transform
+    except bc.InputError as error:
+        outcome = str(error)
+    assert outcome == "none" or "Give 'none' to --transform" in outcome
+
+
+def test_tables_on_different_scales_keep_their_amplitudes():
+    rng = np.random.default_rng(0)
+    linear = abundances(rng, 400) * 50
+    tables = {"a": rng.poisson(linear), "b": np.log2(linear)}
+    frames = {name: pd.DataFrame(values, columns=TIMES) for name, values in tables.items()}
+    data = bc.read(frames)
+    first, second = (data.environment(name).values.std(axis=1) for name in "ab")
+    assert np.median(first / second) == pytest.approx(1, abs=0.03)
+    with pytest.raises(bc.InputError, match="one scale"):
+        bc.read(list(frames.values()), join="replicates")
+    bases = bc.read({"a": np.log10(frames["a"] + 1), "b": frames["b"]})
+    assert "3.3 times as far apart" in bases.warnings[0]
 
 
 @pytest.mark.parametrize("transform", ["counts", "log2", "sqrt"])
