@@ -22,6 +22,8 @@ from .errors import InputError as InputError
 from .inference.comparison import compare as compare
 from .inference.priors import Prior as Prior
 from .loading import load as load
+from .mixture.genes.analysis import find_differences as find_differences
+from .mixture.genes.analysis import gene_tests as gene_tests
 from .mixture.model import EnvironmentMixture as EnvironmentMixture
 from .noise.base import Covariance as Covariance
 from .noise.environments import Nonseparable as Nonseparable

@@ -1,0 +1,44 @@
+"""The tests of single genes, in sentences."""
+
+import pandas as pd
+
+from bayescycle.data.wording import count, quote
+from bayescycle.mixture.genes.hypotheses import TESTS
+
+
+def findings(calls: pd.DataFrame, groups: pd.DataFrame, fdr: float, genes: int) -> list[str]:
+    """Put the `calls` and `groups` of a `GeneAnalysis` of so many `genes` into words."""
+    overall = calls.drop_duplicates("test").query("tested > 0").set_index("test")
+    if overall.empty:
+        return [
+            "Single genes could not be tested: no replicates are left to measure their noise, and "
+            "the times are too few for a smooth curve. They have effects, but no p-values."
+        ]
+    called, parts = overall["called"], []
+    if "time" in called:
+        parts.append(_that(called["time"], "respond", "over time"))
+    if "environment" in called:
+        first, second = overall.loc["environment", ["environment", "other_environment"]]
+        which = f"{quote(first)} and {quote(second)}" if first else "the environments"
+        parts.append(_that(called["environment"], "differ", f"between {which}"))
+    if "interaction" in called:
+        parts.append(_that(called["interaction"], "differ", "by more than a constant"))
+    sentences = [
+        f"Of {count(genes, 'gene')}, at a false discovery rate of {fdr:g}: {'; '.join(parts)}."
+    ]
+    if terms := [f"{quote(t)} {number:,}" for t, number in called.items() if t not in TESTS]:
+        sentences.append(f"Genes with an effect of each factor or interaction: {', '.join(terms)}.")
+    if len(groups):
+        best = groups.iloc[0]
+        sentences.append(
+            f"The genes that differ form {count(len(groups), 'group')}. The strongest has "
+            f"{count(best['genes'], 'gene')} ({best['examples']}), which in "
+            f"{quote(best['other_environment'])} are up to {abs(best['effect']):.2g} "
+            f"{'higher' if best['effect'] > 0 else 'lower'} than in {quote(best['environment'])}, "
+            f"and first diverge at time {best['diverges']:g}."
+        )
+    return sentences
+
+
+def _that(number: int, verb: str, rest: str) -> str:
+    return f"{f'{number:,}' if number else 'none'} {verb}{'s' * int(number <= 1)} {rest}"
