@@ -1,4 +1,5 @@
 import os
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -35,3 +36,22 @@ def public():
     if not folder:
         pytest.skip("set BAYESCYCLE_DATA to the folder of public data (docs/validation.md)")
     return Path(folder)
+
+
+@pytest.fixture
+def uncompiled_sampler(monkeypatch):
+    """Sample without a compiler and in short steps, for runs that need not converge."""
+    import nutpie
+    import pytensor
+
+    from bayescycle.inference.sampling import compilation
+
+    def interpreted(graph):
+        inputs, mode = [*graph.values, *graph.data], compilation.uncompiled_mode()
+        outputs = [graph.logp, *pytensor.grad(graph.logp, graph.values)]
+        return pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore")
+
+    monkeypatch.setattr(compilation, "_for_numba", interpreted)
+    monkeypatch.setattr(compilation, "_COMPILED", [])
+    monkeypatch.setattr(nutpie, "sample", partial(nutpie.sample, maxdepth=2))
+    monkeypatch.setattr("bayescycle.inference.sampling.sampler.allowed_threads", lambda: 1)

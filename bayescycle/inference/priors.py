@@ -1,7 +1,9 @@
 """Priors as plain values: they print, they are saved, and they serve both NumPy and PyMC."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -72,11 +74,12 @@ class Prior:
     Parameters
     ----------
     family : str
-        Normal (mu, sigma), StudentT (nu, mu, sigma), HalfNormal (sigma), LogNormal (mu, sigma),
-        Exponential (lam), Gamma (alpha, beta), InverseGamma (alpha, beta), Beta (alpha, beta),
-        Uniform (lower, upper) or, for a mixture's proportions, Dirichlet (a).
-    **values : float
-        The family's parameters.
+        The name of any continuous distribution of PyMC. These have formulas of ours, so that `fit`
+        need not import PyMC: Normal (mu, sigma), StudentT (nu, mu, sigma), HalfNormal (sigma),
+        LogNormal (mu, sigma), Exponential (lam), Gamma, InverseGamma and Beta (alpha, beta),
+        Uniform (lower, upper) and, for a mixture's proportions, Dirichlet (a).
+    **values : float, Prior or list of Prior
+        The family's parameters. Truncated and Mixture take other priors.
 
     Examples
     --------
@@ -88,85 +91,162 @@ class Prior:
     parameters: Mapping[str, Any]
 
     def __init__(self, family: str, parameters: Mapping[str, Any] | None = None, **values: Any):
-        if family not in _FAMILIES:
-            raise InputError(f"{family!r} is not a prior. Choose from {', '.join(_FAMILIES)}.")
-        given, names = {**(parameters or {}), **values}, _FAMILIES[family].parameters
-        if set(given) != set(names):
-            raise InputError(
-                f"A {family} prior takes {', '.join(names)}; got {', '.join(given) or 'nothing'}."
-            )
-        for name, value in given.items():
-            number = np.asarray(value)
-            wanted = "finite" if name in _LOCATIONS else "positive"
-            usable = number.dtype.kind in "iuf" and np.isfinite(number).all()
-            if not (usable and (name in _LOCATIONS or (number > 0).all())):
-                raise InputError(f"A {family} prior needs a {wanted} {name}; got {value!r}.")
-        if family == "Uniform" and np.any(given["lower"] >= given["upper"]):
-            raise InputError(f"A Uniform prior needs lower < upper; got {given}.")
+        given = {**(parameters or {}), **values}
+        names = _FAMILIES[family].parameters if family in _FAMILIES else ()
+        ours = bool(names) and set(given) <= set(names)
         object.__setattr__(self, "family", family)
-        object.__setattr__(self, "parameters", {name: given[name] for name in names})
+        object.__setattr__(self, "parameters", _checked(family, given) if ours else given)
+        if not ours:
+            object.__setattr__(self, "parameters", {k: _plain(v) for k, v in given.items()})
+            self._check_in_pymc()
+
+    def _check_in_pymc(self) -> None:
+        import pymc as pm
+
+        kind = getattr(pm, self.family, None) if isinstance(self.family, str) else None
+        if not (isinstance(kind, type) and issubclass(kind, pm.Distribution)):
+            raise InputError(
+                f"{self.family!r} is not a prior. Choose from {', '.join(_FAMILIES)}, or name "
+                "another continuous distribution of PyMC."
+            )
+        try:
+            # PyMC passes over a keyword that it does not know.
+            if unknown := set(self.parameters) - set(
+                inspect.signature(getattr(pm, self.family).dist).parameters
+            ):
+                raise TypeError(f"it has no parameter {', '.join(sorted(unknown))}")
+            distribution, (low, high) = self.distribution(), self.support
+            inside = np.clip(0.5, np.nextafter(low, high), np.nextafter(high, low))
+            usable = distribution.dtype == "float64" and distribution.ndim == 0
+            if not usable or np.isnan(self.log_density(inside)):
+                raise ValueError("it is not a density of one real number")
+        except (TypeError, ValueError, NotImplementedError, AssertionError) as error:
+            names = _FAMILIES[self.family].parameters if self.family in _FAMILIES else ()
+            usual = f" It usually takes {', '.join(names)}." if names else ""
+            raise InputError(f"PyMC cannot make a prior of {self}: {error}.{usual}") from error
 
     def __repr__(self) -> str:
         def show(value: Any) -> str:
+            if np.asarray(value).dtype.kind not in "iuf":
+                return repr(value)
+            if isinstance(value, tuple):
+                return str(list(value))
             low, high = np.min(value), np.max(value)
             return f"{low:.4g}" if low == high else f"{low:.3g} to {high:.3g}"
 
         return f"{self.family}({', '.join(f'{k}={show(v)}' for k, v in self.parameters.items())})"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.family, self.parameters)
+
     @property
+    def _formula(self) -> _Family | None:
+        family = _FAMILIES.get(self.family)
+        return family if family and family.parameters == tuple(self.parameters) else None
+
+    @cached_property
+    def _in_pymc(self) -> Callable[[Any], list[np.ndarray]]:
+        from bayescycle.inference.sampling.densities import density_and_derivative
+
+        return density_and_derivative(self.distribution())
+
+    @property
+    def per_element(self) -> bool:
+        """Whether the elements of a variable, such as its genes, have priors of their own."""
+        return bool(self._formula) and any(map(np.ndim, self.parameters.values()))
+
+    @cached_property
     def support(self) -> tuple[float, float]:
         """The lowest and the highest value that the prior allows."""
-        low, high = _FAMILIES[self.family].support
+        if not self._formula:
+            from bayescycle.inference.sampling.densities import support
+
+            return support(self.distribution())
+        low, high = self._formula.support
         return self.parameters.get("lower", low), self.parameters.get("upper", high)
 
     def log_density(self, x: Any) -> Any:
         """Return the log density of each element of `x`, which must lie within the support."""
-        return _FAMILIES[self.family].log_density(x, *self.parameters.values())
+        if not self._formula:
+            return self._in_pymc(x)[0]
+        return self._formula.log_density(x, *self.parameters.values())
 
     def log_density_derivative(self, x: Any) -> Any:
         """Return the derivative of `log_density`."""
+        if not self._formula:
+            return self._in_pymc(x)[1]
         # A complex step is exact to rounding, and cannot leave the support.
         return np.imag(self.log_density(x + 1e-30j)) * 1e30
 
-    def variable(self, name: str, **options: Any) -> Any:
-        """Add the prior to the current PyMC model; `options` are PyMC's, such as `dims`.
-
-        The parameters enter as data, so that one compiled model serves any values of them.
-        """
+    def distribution(self, **options: Any) -> Any:
+        """Return the prior as PyMC's `dist`. The `options` go to that, or replace parameters."""
         import pymc as pm
 
-        data = {
-            key: pm.Data(f"{name}_{key}", np.asarray(value, float))
-            for key, value in self.parameters.items()
-        }
-        return getattr(pm, self.family)(name, **data, **options)
+        def converted(value: Any) -> Any:
+            if isinstance(value, tuple):
+                return [converted(item) for item in value]
+            return value.distribution() if isinstance(value, Prior) else value
 
-    def variable_starting_at(self, value: Any, name: str, dims: Any = None) -> Any:
-        """Add the prior to the current PyMC model, with `value` as its initial point.
+        given = {name: converted(value) for name, value in self.parameters.items()}
+        return getattr(pm, self.family).dist(**given | options)
 
-        PyMC's own `initval` would bar the model from `compute_log_likelihood`, `do` and `observe`.
+    def variable(
+        self, name: str, *, start: Any = None, spread: Any = None, dims: Any = None, **others: Any
+    ) -> Any:
+        """Add the prior to the current PyMC model, and return the variable.
+
+        Parameters
+        ----------
+        start : array, optional
+            The initial point of every sampler.
+        spread : array, optional
+            A rough posterior SD on the unconstrained scale. Samplers then start within one of it.
+        dims : str or tuple of str, optional
+        **others : tensor
+            Parameters to use in place of the prior's own.
         """
         import pymc as pm
         import pytensor.tensor as pt
 
-        transforms, (low, high) = pm.distributions.transforms, self.support
-        simplex, transform = self.family == "Dirichlet", transforms.log if low == 0 else None
-        if high < np.inf:
-            transform = transforms.simplex if simplex else transforms.Interval(low, high)
+        from bayescycle.inference.sampling.variables import add_variable
 
-        def distribution(*arguments: Any) -> Any:
-            given = dict(zip(self.parameters, arguments, strict=False))
-            return getattr(pm, self.family).dist(**given, size=arguments[-1])
+        # Both data and named numbers are arguments of the compiled model, which then serves any.
+        for key, value in self.parameters.items() if self._formula else ():
+            if key not in others:
+                label, value = f"{name}_{key}", np.asarray(value, float)
+                others[key] = pm.Data(label, value) if value.ndim else pt.constant(value, label)
+        if dims := (dims,) if isinstance(dims, str) else dims:
+            others["shape"] = tuple(pm.modelcontext(None).dim_lengths[dim] for dim in dims)
+        return add_variable(name, self.distribution(**others), start, spread, dims or None)
 
-        return pm.CustomDist(
-            name,
-            *(np.asarray(parameter, float) for parameter in self.parameters.values()),
-            dist=distribution,
-            support_point=lambda *_: pt.as_tensor(np.asarray(value, float)),
-            signature="(k)->(k)" if simplex else None,
-            default_transform=transform,
-            dims=dims,
+
+def _checked(family: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the parameters of one of our families, in the order of its formula."""
+    names = _FAMILIES[family].parameters
+    if set(given) != set(names):
+        raise InputError(
+            f"A {family} prior takes {', '.join(names)}; got {', '.join(given) or 'nothing'}."
         )
+    for name, value in given.items():
+        number = np.asarray(value)
+        wanted = "finite" if name in _LOCATIONS else "positive"
+        usable = number.dtype.kind in "iuf" and np.isfinite(number).all()
+        if not (usable and (name in _LOCATIONS or (number > 0).all())):
+            raise InputError(f"A {family} prior needs a {wanted} {name}; got {value!r}.")
+    if family == "Uniform" and np.any(given["lower"] >= given["upper"]):
+        raise InputError(f"A Uniform prior needs lower < upper; got {given}.")
+    return {name: given[name] for name in names}
+
+
+def _plain(value: Any) -> Any:
+    """Return a parameter in a form that can be saved: a float, a prior, or a tuple of those."""
+    if isinstance(value, Prior):
+        return value
+    if isinstance(value, list | tuple) or np.ndim(value):
+        return tuple(map(_plain, value))
+    if np.asarray(value).dtype.kind not in "iuf":
+        raise InputError(f"A prior's parameters are numbers or other priors; got {value!r}.")
+    return float(value)
 
 
 def check_overrides(overrides: Mapping[str, Prior], names: Iterable[str]) -> None:
@@ -178,7 +258,7 @@ def check_overrides(overrides: Mapping[str, Prior], names: Iterable[str]) -> Non
         if not isinstance(prior, Prior):
             raise InputError(
                 f"The prior for {name} is {prior!r}. "
-                'Write it like bayescycle.Prior("Normal", mu=0, sigma=1).'
+                'Write any of PyMC\'s distributions like bayescycle.Prior("Normal", mu=0, sigma=1).'
             )
 
 

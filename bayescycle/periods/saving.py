@@ -84,5 +84,7 @@ def _reordered(priors: dict[str, Prior], order: np.ndarray) -> dict[str, Prior]:
         name: Prior(
             prior.family, {k: v[order] if np.ndim(v) else v for k, v in prior.parameters.items()}
         )
+        if prior.per_element
+        else prior
         for name, prior in priors.items()
     }

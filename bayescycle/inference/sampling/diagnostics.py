@@ -43,7 +43,8 @@ def judge(idata: Any, names: Iterable[str] | None = None, angles: Iterable[str] 
         bulk = array_stats.ess(draws, method="bulk")
         tail = array_stats.ess(draws, method="tail", prob=(0.05, 0.95))
     ess = np.nan_to_num(np.minimum(bulk, tail))
-    divergences = int(idata.sample_stats["diverging"].sum())
+    statistics = idata.children.get("sample_stats", {})
+    divergences = int(statistics["diverging"].sum()) if "diverging" in statistics else 0
 
     problems = []
     if np.mean(r_hat > MAX_R_HAT) > _CHANCE_SHARE or r_hat.max() > _CHANCE_R_HAT:

@@ -28,14 +28,18 @@ from bayescycle.noise.tails import Gaussian
 
 
 def build_model(
-    estimate: PointEstimate, data: TimeCourse, priors: Mapping[str, Prior], pointwise: bool = True
+    estimate: PointEstimate,
+    data: TimeCourse,
+    priors: Mapping[str, Prior],
+    pointwise: bool = True,
+    spread: Any = None,
 ) -> pm.Model:
     """Return the model of an estimate's structure and genes, starting from that estimate.
 
     Without `pointwise` it is for our sampler, which brings its own start and needs only the sum of
     the genes' log densities.
     """
-    structure = estimate.structure
+    structure, spread = estimate.structure, spread or {}
     observations = estimate.observations.take(estimate.observations.rows.argsort())
     free = free_values(structure, estimate.parameters)
     coords: dict[str, Any] = {
@@ -63,11 +67,7 @@ def build_model(
             if name == "proportion":
                 prior = Prior("Dirichlet", a=np.full(len(value), prior.parameters["a"]))
             dims = DIMS[name] or None
-            variables[name] = (
-                prior.variable_starting_at(value, name, dims)
-                if pointwise
-                else prior.variable(name, dims=dims)
-            )
+            variables[name] = prior.variable(name, start=value, spread=spread.get(name), dims=dims)
 
         if structure.mean.shape_size:
             means = structure.means(pt, variables["coefficient"], variables["shape"])

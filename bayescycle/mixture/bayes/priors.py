@@ -52,7 +52,7 @@ def check_priors(overrides: Mapping[str, Prior]) -> None:
         else:
             suits, wanted = prior.support == (-np.inf, np.inf), "Normal or StudentT"
         # Priors are the same for all clusters, whose numbering follows from the fit.
-        if not suits or any(np.ndim(value) for value in prior.parameters.values()):
+        if not suits or prior.per_element:
             raise InputError(f"The prior for {name} must be {wanted}, with scalars; got {prior}.")
 
 

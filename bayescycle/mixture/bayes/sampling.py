@@ -1,6 +1,7 @@
 """Sampling the posterior in coordinates that are white at its mode."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -33,21 +34,12 @@ def sample_posterior(
 
     `noise` is the sample-level noise to add to the stored curves.
     """
-    structure, likelihood = estimate.structure, estimate.e_step.likelihood
+    likelihood = estimate.e_step.likelihood
     hessian = curvature(likelihood, estimate.parameters, priors)
     mode = posterior_mode(likelihood, estimate.parameters, priors, hessian)
-    start = free_values(structure, mode)
     spread, stretch = _posterior_scales(estimate, mode, priors)
-    # The graph holds the families and the design as constants, and all else as data.
-    kind = (
-        (structure.mean, structure.covariance, structure.tails, structure.layout.relative_to),
-        (structure.contrasts.tobytes(), np.asarray(structure.layout.weights, float).tobytes()),
-        (structure.design.times.tobytes(), structure.design.environment.tobytes()),
-        tuple((name, priors[name].family) for name in start),
-        estimate.observations.gaps is None,
-    )
-    model = build_model(estimate, data, priors, pointwise=False)
-    idata = sampler.run(model, start, spread, stretch, kind=kind, seed=seed)
+    model = build_model(replace(estimate, parameters=mode), data, priors, False, spread)
+    idata = sampler.run(model, stretch, seed=seed)
     draws = relabel(estimate, idata, mode)
     verdict = judge(idata)
     add_derived(estimate, idata, draws, noise, seed)

@@ -8,9 +8,10 @@ import pymc as pm
 import xarray as xr
 
 from bayescycle.data.timecourse import TimeCourse
-from bayescycle.inference.sampling.sampler import Sampler, uncompiled_mode
+from bayescycle.inference.sampling.compilation import uncompiled_mode
+from bayescycle.inference.sampling.sampler import Sampler
 from bayescycle.parallel import map_chunks
-from bayescycle.periods.bayes.graph import build_model, culture_model, graph_kind
+from bayescycle.periods.bayes.graph import build_model, culture_model
 from bayescycle.periods.bayes.pointwise import VALUES_PER_CHUNK, Conditionals
 from bayescycle.periods.bayes.starts import Start
 from bayescycle.periods.estimation.problem import Problem
@@ -62,11 +63,8 @@ def sample_posterior(
 
 def run_chains(data: TimeCourse, start: Start, sampler: Sampler, seed: int) -> xr.DataTree:
     """Return the draws of one environment's free variables."""
-    point, spread = dict(start.mode.point), dict(start.spread)
-    if not start.problem.is_per_gene("noise"):
-        point["noise"], spread["noise"] = point["noise"][0], spread["noise"][0]
-    model, kind = culture_model(data, start, for_sampler=True), graph_kind(start.problem)
-    return sampler.run(model, point, spread, start.shared_directions(), kind=kind, seed=seed)
+    model = culture_model(data, start, for_sampler=True)
+    return sampler.run(model, start.shared_directions(), seed=seed)
 
 
 def _derive(start: Start, free: xr.Dataset, pointwise: np.ndarray) -> xr.Dataset:

@@ -3,7 +3,7 @@
 Every number that depends on the data enters as `pm.Data`, so one compilation serves all data sets.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -34,21 +34,6 @@ def build_model(data: TimeCourse, starts: Sequence[Start]) -> pm.Model:
             if name in starts[0].problem.priors and starts[0].problem.periods != "per_gene":
                 pm.Deterministic(name, pt.stack([part[name] for part in parts]), dims="environment")
     return model
-
-
-def graph_kind(problem: Problem) -> Hashable:
-    """Return what decides the graph of `culture_model`, as against the numbers in it."""
-    priors = tuple(
-        (name, prior.family, *map(np.ndim, prior.parameters.values()))
-        for name, prior in problem.priors.items()
-    )
-    return (
-        "random periods",
-        problem.periods,
-        problem.variances,
-        problem.observations.replicated,
-        priors,
-    )
 
 
 def culture_model(
@@ -82,11 +67,9 @@ def _variables(start: Start, gene: str, for_sampler: bool) -> dict[str, Any]:
     problem, initial, point = start.problem, start.mode.point, dict[str, Any]()
     sized = WAVE if "wave_size" in problem.priors else ()
 
-    def add(prior: Prior, name: str, value: Any, dims: Any = None) -> Any:
-        # Our own sampler brings its start.
-        if for_sampler:
-            return prior.variable(name, dims=dims)
-        return prior.variable_starting_at(value, name, dims)
+    def add(prior: Prior, name: str, value: Any, dims: Any = None, **others: Any) -> Any:
+        spread = np.reshape(start.spread[name], np.shape(value)) if name in start.spread else None
+        return prior.variable(name, start=value, spread=spread, dims=dims, **others)
 
     for name, prior in problem.priors.items():
         if not problem.is_per_gene(name):
@@ -99,7 +82,7 @@ def _variables(start: Start, gene: str, for_sampler: bool) -> dict[str, Any]:
             point[name] = add(prior, name, initial[name], gene)
         elif for_sampler:
             scale = pm.Data(f"{name}_sigma", np.asarray(prior.parameters["sigma"], float))
-            point[name] = pm.Normal(name, 0, point["wave_size"] * scale, dims=gene)
+            point[name] = add(prior, name, initial[name], gene, sigma=point["wave_size"] * scale)
         else:
             ratio = add(prior, f"{name}_ratio", initial[name] / initial["wave_size"], gene)
             point[name] = pm.Deterministic(name, point["wave_size"] * ratio, dims=gene)

@@ -107,7 +107,7 @@ def default_prior(name: str, problem: Problem) -> Prior:
 
 def check_prior(name: str, prior: Prior) -> None:
     """Refuse a prior that the parameter cannot have."""
-    if any(np.ndim(value) for value in prior.parameters.values()):
+    if prior.per_element:
         raise InputError(f"The prior for {name} must have one number for each of its parameters.")
     low, high = _DOMAINS.get(name, (-np.inf, np.inf))
     if prior.support[0] < low or prior.support[1] > high:

@@ -9,8 +9,8 @@ import pytest
 from scipy import special
 
 import bayescycle as bc
+from bayescycle.inference.sampling.compilation import uncompiled_mode
 from bayescycle.inference.sampling.log_sum_exp import LogSumExp
-from bayescycle.inference.sampling.sampler import uncompiled_mode
 from bayescycle.mixture.bayes import pointwise as pointwise_module
 from bayescycle.mixture.bayes.draws import relabel
 from bayescycle.mixture.bayes.graph import build_model

@@ -3,29 +3,16 @@
 That they converge is shown by the studies.
 """
 
-from functools import cached_property, partial
-
 import numpy as np
-import nutpie
-import pytensor
 import pytest
 
 import bayescycle as bc
-from bayescycle.inference.sampling import sampler as sampling
 from bayescycle.inference.verdict import ConvergenceWarning
 from bayescycle.studies.cultures import hela_markers, simulate_cultures
 
 GENES = {"genes": hela_markers()[::3], "times": range(0, 36, 3), "missing": 0.05}
 ONE = simulate_cultures({"a": {}}, **GENES)
 TWO = simulate_cultures({"a": {}, "b": {"replicates": 2}}, **GENES)
-
-
-class Uncompiled(sampling._CompiledModel):
-    @cached_property
-    def log_density(self):
-        value = self.model.logp()
-        outputs = [value, *pytensor.grad(value, self.values)]
-        return self._function(self.values, outputs, sampling.uncompiled_mode())
 
 
 @pytest.mark.parametrize(
@@ -38,10 +25,7 @@ class Uncompiled(sampling._CompiledModel):
     ],
     ids=["pooled", "per gene, Student", "paper, fixed wave", "unlike environments"],
 )
-def test_each_kind_gives_every_table(model, data, variables, monkeypatch, tmp_path):
-    monkeypatch.setattr(sampling, "_CompiledModel", Uncompiled)
-    monkeypatch.setattr(sampling, "_COMPILED", {})
-    monkeypatch.setattr(nutpie, "sample", partial(nutpie.sample, maxdepth=2))
+def test_each_kind_gives_every_table(model, data, variables, uncompiled_sampler, tmp_path):
     with pytest.warns(ConvergenceWarning):
         model.sample(data, draws=10, tune=10, chains=1).save(tmp_path / "fit.nc")
     posterior = bc.load(tmp_path / "fit.nc")

@@ -7,7 +7,7 @@ import pytensor.tensor as pt
 import pytest
 
 import bayescycle as bc
-from bayescycle.inference.sampling.sampler import uncompiled_mode
+from bayescycle.inference.sampling.compilation import uncompiled_mode
 from bayescycle.periods.bayes.graph import culture_model
 from bayescycle.periods.bayes.wave_op import interpolated_wave
 from bayescycle.periods.estimation.ascent import WAVE, rough_errors
