@@ -7,7 +7,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import bayescycle as bc
-from bayescycle.inference.sampling import sampler as sampling
+from bayescycle.inference.sampling import compilation
 from bayescycle.studies import (
     Method,
     cluster_study,
@@ -27,15 +27,13 @@ TOO_SHORT = {"draws": 100, "tune": 100, "chains": 1}
 @pytest.fixture
 def compiled(monkeypatch):
     """The models that are compiled during a test, which starts with none."""
-    built, build = [], sampling._CompiledModel
-    monkeypatch.setattr(sampling, "_COMPILED", {})
-    monkeypatch.setattr(sampling, "_CompiledModel", lambda *a: built.append(build(*a)) or built[-1])
-    return built
+    monkeypatch.setattr(compilation, "_COMPILED", [])
+    return compilation._COMPILED
 
 
 def assert_compiled_once(compiled):
-    [model] = compiled
-    assert len(model.log_density.signatures) == 1
+    [(_, function)] = compiled
+    assert len(function.signatures) == 1
 
 
 def test_one_compilation_serves_a_study_of_cultures(compiled):
