@@ -27,6 +27,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     """Read the data, print its design, and write it as a long table if asked."""
+    from bayescycle.linear.regression import indicators
     from bayescycle.linear.terms import Adjustment
     from bayescycle.report.files import write_csv
     from bayescycle.storage.atomic import atomic_file
@@ -35,8 +36,9 @@ def run(options: Namespace) -> None:
         _check_replaceable(Path(options.out), [*options.data, options.samples, options.names])
     unchanged = inputs.read_unchanged(options)
     data = inputs.read_data(options, unchanged)
-    cells = data.sample_table.membership
-    data = data.with_notes(*Adjustment.of(data.sample_table).notes(cells, "time and environment"))
+    table = data.sample_table
+    environments = indicators(table.environment)
+    data = data.with_notes(*Adjustment.of(table).notes(environments, "the environment"))
     if options.out:
         with atomic_file(options.out) as draft:
             write_csv(_tidy(unchanged), draft)

@@ -1,5 +1,6 @@
 """The options that say what to read, which every command on data shares."""
 
+import re
 from argparse import ArgumentParser, Namespace
 from dataclasses import fields
 from pathlib import Path
@@ -16,25 +17,27 @@ if TYPE_CHECKING:
 _LISTS = {
     "times": "the time of each sample column, from left to right",
     "sheets": "the sheets of a workbook to read",
-    "environments": "the environment of each file or sheet; those that share one are replicates",
+    "environments": "the environment of each file or sheet, or of each sample of one table",
     "environment_columns": "the columns that together make the environment, or 'none'",
-    "ignore": "columns or samples to leave out",
+    "ignore": "columns, rows or samples to leave out",
     "missing": "further spellings of a missing value",
 }
 _NAMES = {
     "time_unit": "the unit of times that have none; others are converted to it",
     "gene_column": "the column of identifiers",
     "sample_column": "the column of sample names, in the sheet or a long table",
-    "time_column": "the column of times, in the sheet or a long table",
+    "time_column": "the column of times, in the sheet or a long table; or DAYS,HOURS to add two",
     "replicate_column": "the column of replicates, in the sheet or a long table",
-    "value_column": "the column of values in a long table",
+    "value_column": "the values, in a long table or in files with several measures",
     "encoding": "the encoding of text files, such as cp1251",
-    "layer": "the layer of an .h5ad file to read instead of X",
+    "layer": "the layer of an .h5ad file, or the number of a plate reader's read",
 }
 
 
 def add_options(parser: ArgumentParser) -> None:
     """Add DATA, --samples, --transform and the options that settle an ambiguous file."""
+    # Before Python 3.14, argparse takes the list in --times -2,0,2 for an option.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
     parser.add_argument("data", nargs="+", metavar="DATA", help="the expression table, or several")
     parser.add_argument(
         "--samples", metavar="SHEET", help="a table of sample, time, environment, replicate"

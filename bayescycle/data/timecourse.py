@@ -344,8 +344,8 @@ def read(
     Parameters
     ----------
     source : path, DataFrame, xarray object or AnnData, or a list or dict of them
-        A wide or long table. Files may be delimited text (also .gz, .bz2 or .xz), workbooks or
-        .h5ad. The keys of a dict name the environments of its tables.
+        A wide or long table, or one file for each sample. Files may be delimited text (also .gz,
+        .bz2 or .xz), workbooks or .h5ad. The keys of a dict name the environments of its tables.
     samples : path or DataFrame, optional
         A sample sheet, with the columns sample and time, and optionally environment and
         replicate. Without one, the design is read from the table.
@@ -369,21 +369,21 @@ def read(
     join : {"replicates", "environments"}
         What several files or sheets are to each other.
     environments : sequence of str
-        The environment of each file or sheet. Those that share one are replicates.
+        The environment of each file or sheet, or of each sample of a single table.
     gene_column, value_column : str
-        The table's identifiers and, if it is long, its values.
+        The table's identifiers and, if it is long or has several measures, its values.
     sample_column, time_column, replicate_column : str
-        Columns of the sample sheet or of a long table.
+        Columns of the sample sheet or of a long table. The time may be "DAYS,HOURS", which add up.
     environment_columns : sequence of str
         The columns that together make the environment; empty for none.
     ignore : sequence of str
-        Columns or samples to leave out.
+        Columns, rows or samples to leave out.
     missing : sequence of str
         Further spellings of a missing value.
     decimal : {".", ","}
     separator, encoding : str
     layer : str
-        The layer of an AnnData, or the variable of an xarray Dataset.
+        The layer of an AnnData, the variable of an xarray Dataset, or a plate reader's read.
 
     Returns
     -------

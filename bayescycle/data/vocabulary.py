@@ -20,6 +20,7 @@ MISSING = (
     *["", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", "none", "nd", "n.d.", "missing"],
     *["-", "--", "–", "—", ".", "?", "#n/a", "#na", "#div/0!", "#value!", "#num!", "#ref!"],
     *["#name?", "#null!", "#spill!", "#calc!", "#nv", "#wert!", "#zahl!", "err:502", "filtered"],
+    *["undetermined", "no ct", "no cq"],
 )
 
 
@@ -48,9 +49,11 @@ _FEATURE = "probe|probeset|transcript|feature|clone|locus|protein|target|trackin
 
 GENE = Names(
     "genes?|gene(stable)?ids?|ensembl(gene)?(id)?|y?orf|systematicname",
-    f"id|idref|uid|uniqid|identifier|locustag|({_FEATURE})s?(id)?",
+    f"id|idref|uid|uniqid|clid|identifier|locustag|proteingroups?|({_FEATURE})s?(ids?)?",
     f"(gene|hgnc|mgi|{_FEATURE})?(short)?(symbol|name)s?|externalgenename|entrez(gene)?(id)?",
 )
+# What pandas and R put over row names that had no header.
+ROW_NAMES = Names("unnamed0|rownames?")
 # Columns that may hold the genes' common names. GCT and CDT files keep them under the last two.
 SYMBOL = Names(
     "(gene|hgnc|mgi|official|approved)*symbols?|(associated|external|pg)?gene(short)?names?",
@@ -59,14 +62,16 @@ SYMBOL = Names(
 )
 SAMPLE = Names("(sample|library|array)s?(id|name|title)?|run|file(name)?|variable")
 TIME = Names(
-    f"(sampling|collection|elapsed)?(times?|timepoints?|zeit|temps|tiempo)(in)?({UNIT}|zt|ct)?",
-    f"({_LONG_UNIT}|zt|ct|t|tp|age)({_LONG_UNIT}|h)?|(zeitgeber|circadian)time",
-    f"(time|{_LONG_UNIT})(post|after|since|from).*",
+    f"(sampling|sample|collection|harvest|elapsed)?(times?|timepoints?|zeit|temps|tiempo)(in)?({UNIT}|zt|ct)?",
+    f"({_LONG_UNIT}|zt|ct|t|tp|age)({_LONG_UNIT}|h)?|(zeitgeber|circadian)time(zt|ct|h)?",
+    f"(time|{_LONG_UNIT})(post|after|since|from).*|timeofday|timeh+mmss",
 )
+DAY = Names("(sampling|collection|harvest)?(date|day)")
 ENVIRONMENT = Names(
     "environments?|env",
     "conditions?|cond|treatments?|treated|groups?|strains?|genotypes?|medium|media|temp"
-    "|temperature|tissue|organ|cell(line|type)|line|drug|dose|diet|stress|stimulus|infection|sex",
+    "|temperature|tissue|organ|cell(line|type)|line|drug|dose|diet|stress|stimulus|infection|sex"
+    "|groupinname|biologicalsetname",
 )
 REPLICATE = Names(
     "(bio|biological)?(rep|repl|replicate|repeat)s?(id|no|number)?",
@@ -90,21 +95,25 @@ VALUE = Names(
 # Columns of a sample sheet that never make an environment by themselves.
 BOOKKEEPING = Names(
     ".*(batch|lane|plate|well|flowcell|barcode|index|date|operator|note|comment|remark|file|path"
-    "|fastq|description|sizefactor|rin|strandedness)s?(id|\\d)?"
+    "|fastq|description|sizefactor|rin|strandedness)s?(id|\\d)?|title|source"
 )
 # Columns of an expression table that may hold numbers and are not samples.
 ANNOTATION = Names(
     "chr|chrom|chromosome|start|end|stop|strand|(gene|transcript|effective)?length|gc(content)?"
     "|gweight|gorder|gid|spot|index|row|unnamed\\d+|cluster|rank|(base)?mean|average|aveexpr"
     "|median|sd|total|sum|(adj)?p(val|value|adj)?|q(val|value)?|fdr|log2?(fc|foldchange).*"
+    "|efflength|n(proteotypic)?sequences"
 )
 UNTIMED_SAMPLE = Names(
     ".*(control|ctrl|baseline|basal|untreated|unstimulated|uninfected|mock|vehicle|adult|async"
     "|before|after|initial|final|overnight|zero).*|pre|post"
 )
 # What counting tools and spreadsheets add below the genes.
-SUMMARY_ROW = re.compile(
-    "__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
-    "|N_(unmapped|multimapping|noFeature|ambiguous)"
-    "|(?i:(grand )?totals?|sum|mean|average|median):?"
+TALLY = (
+    "(__)?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
+    "|N_(unmapped|multimapping|noFeature|ambiguous)|Unassigned_[A-Za-z_]+|RIN"
+    "|(?i:((grand|column) )?totals?|sum|mean|average|median|depth|reads"
+    "|(lib|library)[ ._]?sizes?|(size|norm|normali[sz]ation|scaling)[ ._]?factors?"
+    "|(total|mapped|unmapped|assigned|aligned|uniquely|sequencing|read|number[ ._]of)[ ._]?"
+    "(mapped[ ._]?)?(reads|counts?|depth)):?"
 )

@@ -39,4 +39,7 @@ def read_anndata(source: str, data: Any, options: Options) -> Source:
     values = data.X if options.layer is None else data.layers[options.layer]
     if values is None:
         raise InputError(f"{source} has no X. Choose a layer with {option('layer')}.")
+    limits.check_shape(source, data.n_vars, data.n_obs)
+    # The matrix of a backed AnnData is still in its file.
+    values = values if hasattr(values, "T") else values[:]
     return read_matrix(source, values.T, data.var, data.obs)

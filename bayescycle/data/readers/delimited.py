@@ -136,7 +136,7 @@ def _find_layout(source: str, data: bytes, separator: str | None) -> _Layout:
             body.append(line.strip("\r\n"))
         if len(body) == 60 or len(lines) == 10_000:
             break
-    separator = separator or _sniff([line[:2000] for line in body[-20:]])
+    separator = separator or _sniff(body[-20:])
     if separator == " ":
         lines = [re.sub(" +", " ", line.strip()) + "\n" for line in lines]
     elif (
@@ -155,10 +155,14 @@ def _find_layout(source: str, data: bytes, separator: str | None) -> _Layout:
 
 
 def _sniff(lines: list[str]) -> str:
-    import clevercsv  # Slow to import, and only text files need it.
+    # The cells between tabs may hold any number of commas, semicolons and bars.
+    tabs = {len(re.findall(r"(?<![,;|])\t", line.strip(" "))) for line in lines}
+    if len(tabs) == 1 and all("\t" in line.strip() for line in lines) and tabs != {0}:
+        return "\t"
+    import clevercsv  # Slow to import, and only some text files need it.
 
     # The apostrophe of 5' is no quotation mark, and a space separates only where nothing else does.
-    sample = "\n".join(lines).replace("'", "")
+    sample = "\n".join(line[:2000] for line in lines).replace("'", "")
     dialect = clevercsv.Detector().detect(sample, [*"\t;,|"]) if sample else None
     return (dialect and dialect.delimiter) or " "
 

@@ -3,18 +3,24 @@
 import re
 from collections.abc import Sequence
 from dataclasses import fields, replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from bayescycle.data import limits
 from bayescycle.data import vocabulary as words
 from bayescycle.data.measurements import Measurements
 from bayescycle.data.options import Options
-from bayescycle.data.readers import long
+from bayescycle.data.readers import long, quantifiers
+from bayescycle.data.readers.gct import read_gct
+from bayescycle.data.readers.geo import geo_sheet, read_geo
+from bayescycle.data.readers.header_rows import with_time_column
 from bayescycle.data.readers.matrix import Matrix, in_one_unit, join, merge_roles, with_one_spelling
+from bayescycle.data.readers.plates import read_plate
+from bayescycle.data.readers.proteins import read_proteins
+from bayescycle.data.readers.qpcr import read_qpcr
 from bayescycle.data.readers.sample_sheet import with_sheet_columns
 from bayescycle.data.readers.sources import open_source
 from bayescycle.data.readers.table import Source, Table
@@ -37,16 +43,16 @@ def read_measurements(source: Any, samples: Any = None, **given: Any) -> Measure
     if samples is not None and options.times is not None:
         raise InputError(f"Give either {option('samples')} or {option('times')}, not both.")
     sheet = None if samples is None else open_sheet(samples, options)
-    sources = [
-        part
-        for item in inputs
-        for part in _choose_sheets(open_source(item, options), sheet, options)
-    ]
+    sources, options = _open_all(inputs, sheet, options)
     headers = {name for part in sources for name in part.table.header}
+    if options.ignore:
+        headers |= {name for part in sources for name in part.table.strings(0)}
     parts = [_read_one(part, sheet, options, headers) for part in sources]
     notes = [note for part in sources for note in part.table.notes]
     where = " and ".join(dict.fromkeys(part.table.source for part in sources))
     matrix = join(where, _label_tables(where, sources, parts, options, notes), notes)
+    if len({part.transform for part in parts}) == 1:
+        matrix = replace(matrix, transform=parts[0].transform)
     # The text takes more memory than the numbers, and Arrow keeps it unless asked to release it.
     del sources, parts
     for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
@@ -77,9 +83,43 @@ def open_sheet(samples: Any, options: Options) -> Table:
             f"{samples} has the sheets {listing(part.name for part in sources)}, and "
             f"{len(timed)} of them have a column of times. Save the sample sheet by itself."
         )
+    if (series := geo_sheet(timed[0])) is not None:
+        return with_time_column(series, options)[0]
     if not len(timed[0]):
         raise timed[0].error("there is a header and no sample below it.")
     return timed[0]
+
+
+def _open_all(
+    inputs: Sequence[Any], sheet: Table | None, options: Options
+) -> tuple[list[Source], Options]:
+    """Open every input. Return the tables, and the options that are still to be applied.
+
+    Files of one sample each become one table, and only their values stay in memory.
+    """
+    sources: list[Source] = []
+    paths: list[str] = []
+    files: list[quantifiers.Quantified] = []
+    for item in inputs:
+        opened = open_source(item, options)
+        file = None
+        if isinstance(item, str | PathLike) and len(opened) == 1 and opened[0].sheet is None:
+            file = quantifiers.read_one_sample(opened[0].table, options, next(iter(files), None))
+        if file is None:
+            sources += _choose_sheets(opened, sheet, options)
+            continue
+        limits.check_shape(f"{item} with the other files", len(file.matrix.genes), len(inputs))
+        paths.append(str(item))
+        files.append(file)
+    if files and sources:
+        raise sources[0].table.error(
+            f"it is not laid out like {paths[0]}, which holds one sample. Give only the samples' "
+            "own files."
+        )
+    if not files:
+        return sources, options
+    rest = replace(options, gene_column=None, value_column=None)
+    return [quantifiers.as_one_table(paths, files)], rest
 
 
 def _choose_sheets(sources: list[Source], sheet: Table | None, options: Options) -> list[Source]:
@@ -106,25 +146,52 @@ def _choose_sheets(sources: list[Source], sheet: Table | None, options: Options)
 
 
 def _read_one(source: Source, sheet: Table | None, options: Options, headers: set[str]) -> Matrix:
-    table = source.table
-    if not len(table):
-        raise table.error("there is a header and no gene below it. Check that the file is whole.")
-    table = table.blank(options.ignore)
-    if sheet is None and options.times is None and source.sheet is not None:
-        has_times = options.time_column or source.sheet.named(words.TIME)
-        sheet = source.sheet if has_times else None
-    if (value := long.value_column(table, options)) is not None:
-        return long.read_long(table, value, sheet, options, headers)
-    if long.has_samples_in_rows(table, sheet, options):
-        return long.read_samples_in_rows(table, sheet, options)
+    if not len(source.table):
+        if geo_sheet(source.table) is not None:
+            raise source.table.error(
+                "this series matrix has no table of values, as is usual for RNA-seq. Give the "
+                "counts from the series' supplementary files as the data, and this file to "
+                f"{option('samples')}."
+            )
+        raise source.table.error(
+            "there is a header and no gene below it. Check that the file is whole."
+        )
+    source = read_gct(source, options) or read_geo(source) or source
+    if plain := read_proteins(source, options) or read_qpcr(source, options):
+        source, options = plain, replace(options, value_column=None)
+    if source.undetected:
+        options = replace(options, missing=(*options.missing, source.undetected))
+    headers.update(source.table.header, source.aliases or ())
+    if source.aliases is not None:
+        known = {*options.ignore, *(sheet.cells() if sheet else ())}
+        if len(known.intersection(source.aliases)) > len(known.intersection(source.table.header)):
+            source = source.by_aliases()
+    source = replace(source, table=source.table.without(options.ignore))
+    matrix = _read_layout(source, sheet, options, headers)
+    return replace(matrix, transform=source.transform)
+
+
+def _read_layout(
+    source: Source, sheet: Table | None, options: Options, headers: set[str]
+) -> Matrix:
+    table, own = source.table, source.sheet
+    if own is None:
+        if sheet is None and (plate := read_plate(table, options)):
+            return plate
+        if (value := long.value_column(table, options)) is not None:
+            return long.read_long(table, value, sheet, options, headers)
+        if long.has_samples_in_rows(table, sheet, options):
+            return long.read_samples_in_rows(table, sheet, options)
+        return read_wide(table, sheet, options, headers)
+    if sheet is None:
+        return read_wide(table, *with_time_column(own, options), headers)
+    # The design comes from the user's sheet, but what the source says of its samples is kept.
     matrix = read_wide(table, sheet, options, headers)
-    if source.sheet is None or source.sheet is sheet:
+    row_of = {name: row for row, name in enumerate(own.strings(0))}
+    if not all(sample.name in row_of for sample in matrix.samples):
         return matrix
-    # The design came from elsewhere, but what the source says of its samples is still kept.
-    rows = pd.Index(source.sheet.strings(0)).get_indexer([s.name for s in matrix.samples])
-    if (rows < 0).any():
-        return matrix
-    annotations = source.sheet.take(rows).select(range(1, len(source.sheet.header)))
+    rows = np.array([row_of[sample.name] for sample in matrix.samples])
+    annotations = own.take(rows).select(range(1, len(own.header)))
     return replace(matrix, samples=with_sheet_columns(matrix.samples, annotations))
 
 
@@ -146,10 +213,14 @@ def _label_tables(
     overlap = len(set().union(*cells)) < sum(map(len, cells))
     if options.environments is not None:
         environments = list(options.environments)
+        if len(parts) == 1 and len(environments) == len(parts[0].samples):
+            pairs = zip(parts[0].samples, environments, strict=True)
+            return [replace(parts[0], samples=[replace(s, environment=e) for s, e in pairs])]
         if len(environments) != len(parts):
             raise InputError(
                 f"{option('environments')} has {count(len(environments), 'name')} for "
-                f"{count(len(parts), 'table')} ({listing(names)}). Give one for each."
+                f"{count(len(parts), 'table')} ({listing(names)}). Give one for each, or for each "
+                "sample of a single table."
             )
     elif len(parts) == 1 or (options.join is None and not overlap and _are_described(parts)):
         return parts
@@ -210,4 +281,5 @@ def _as_measurements(
         )
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
-    return replace(data, names=matrix.names).with_notes(*dict.fromkeys(notes))
+    data = replace(data, names=matrix.names, known_transform=matrix.transform)
+    return data.with_notes(*dict.fromkeys(notes))

@@ -13,7 +13,7 @@ from bayescycle.data.identifiers import GeneIndex
 from bayescycle.data.options import Options
 from bayescycle.data.readers.delimited import read_lines
 from bayescycle.data.readers.numbers import to_numbers
-from bayescycle.data.readers.sources import WORKBOOKS, open_source
+from bayescycle.data.readers.sources import is_workbook, open_source
 from bayescycle.data.readers.table import Table, is_comment, is_missing
 from bayescycle.data.readers.wide import gene_names, symbol_column
 from bayescycle.data.readers.workbook import read_cells
@@ -38,7 +38,7 @@ def read_gene_list(given: str, known: GeneIndex, encoding: str | None = None) ->
     if ".gmt" in map(str.lower, path.suffixes):
         members = [name for names in read_gmt(path, encoding).values() for name in names]
         return [name for name in members if name in known] or members
-    if path.suffix.lower() in WORKBOOKS:
+    if is_workbook(path):
         rows = read_cells(path)
     else:
         rows = [_split(line, known) for line in read_lines(path, encoding)]

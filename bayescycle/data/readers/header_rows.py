@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,16 +12,56 @@ from bayescycle.data import vocabulary as words
 from bayescycle.data.options import Options
 from bayescycle.data.readers.matrix import Sample
 from bayescycle.data.readers.numbers import as_float
-from bayescycle.data.readers.sample_names import UnclearTimes, parse_names, parse_times
-from bayescycle.data.readers.sample_sheet import read_design, with_sheet_columns
+from bayescycle.data.readers.sample_names import (
+    UnclearTimes,
+    have_clear_times,
+    parse_names,
+    parse_times,
+)
+from bayescycle.data.readers.sample_sheet import (
+    NAMED_GROUP,
+    adjusted_columns,
+    read_design,
+    with_named_groups,
+    with_sheet_columns,
+)
 from bayescycle.data.readers.table import Table, is_comment, is_missing, looks_numeric
 from bayescycle.data.wording import Caution, count, listing, option
 
 _Row = Sequence[str]
 
 
-def with_given_times(table: Table, names: Sequence[str], times: Sequence) -> list[Sample]:
+def with_given_times(table: Table, names: Sequence[str], options: Options) -> list[Sample]:
     """Pair the samples, in their order, with the times that the user gave."""
+    samples = _timed(table, names, options.times or ())
+    if options.environment_columns is not None or len(options.environments or ()) == len(names):
+        return samples
+    return with_named_groups(table, samples, names)
+
+
+def with_time_column(sheet: Table, options: Options) -> tuple[Table, Options]:
+    """Complete the sheet that came inside a file: by the times given, or else from its names."""
+    sheet = sheet.keep(~np.isin(sheet.strings(0), options.ignore))
+    varied = [j for j in sheet.named(words.TIME) if len(set(sheet.strings(j))) > 1]
+    titles = list(sheet.strings(sheet.header.index("title") if "title" in sheet.header else 0))
+    # An age is the time only if the names have none.
+    only_age = all(words.squeeze(sheet.header[j]).startswith("age") for j in varied)
+    if options.times is not None:
+        samples = _timed(sheet, titles, options.times)
+    elif options.time_column or not only_age or (varied and not have_clear_times(titles)):
+        return sheet, options
+    else:
+        samples = design_from_names(sheet, titles)
+    if len(set(groups := [sample.environment for sample in samples])) > 1:
+        sheet = sheet.with_column(NAMED_GROUP, groups)
+    if any(labels := [s.replicate for s in samples]) and not sheet.named(words.REPLICATE):
+        sheet = sheet.with_column("replicate", labels)
+    header = "time (given)" if "time" in map(str.casefold, sheet.header) else "time"
+    cells = [f"{np.format_float_positional(s.time, trim='-')} {s.unit or ''}" for s in samples]
+    return sheet.with_column(header, cells), replace(options, times=None, time_column=header)
+
+
+def _timed(table: Table, names: Sequence[str], times: Sequence) -> list[Sample]:
     if len(times) != len(names):
         raise table.error(
             f"{option('times')} gives {count(len(times), 'time')} for {count(len(names), 'sample')}"
@@ -53,11 +94,13 @@ def design_from_names(table: Table, names: Sequence[str]) -> list[Sample]:
 
 def _is_design_label(text: str) -> bool:
     """Whether a row's label names a part of the design. Short labels could be genes' names."""
-    families = (words.TIME, words.ENVIRONMENT, words.REPLICATE)
-    return len(text) > 3 and any(text in names for names in families)
+    families = (words.TIME, words.ENVIRONMENT, words.REPLICATE, words.BATCH, words.SUBJECT)
+    return (len(text) > 3 or text in ("ZT", "CT")) and any(text in names for names in families)
 
 
-def split_header_rows(table: Table, gene: int, columns: list[int]) -> tuple[Table, list[_Row]]:
+def split_header_rows(
+    table: Table, gene: int, columns: list[int], options: Options
+) -> tuple[Table, list[_Row]]:
     """Separate the genes from the rows next to the header that describe the samples."""
     width = len(table.header)
     extra: list[_Row] = []
@@ -80,7 +123,7 @@ def split_header_rows(table: Table, gene: int, columns: list[int]) -> tuple[Tabl
         is_design = _is_design_label(label) and (
             label in words.TIME or 2 * len(cells.unique()) <= len(cells)
         )
-        if is_design or worded > 0.5:
+        if is_design or label in (options.adjust or ()) or worded > 0.5:
             extra += [] if row[0] == "AID" else [row]
             table.notes.append(f"Row {table.rows[start]} describes the samples and is not a gene.")
         elif row[0] not in ("EWEIGHT", "EORDER") and (has_numbers or is_gene):
@@ -94,18 +137,18 @@ def design_from_header(
 ) -> list[Sample | None]:
     """Read the design of each column; None for one that turns out not to be a sample."""
     names = [table.header[column] for column in columns]
-    described = rows_about_samples(table, columns, extra_rows)
+    described = _rows_about_samples(columns, extra_rows)
     sheet = sheet_from_rows(table, columns, extra_rows)
     if options.time_column or any(_is_design_label(k) and k in words.TIME for k in sheet.header):
         return list(read_design(sheet, names, options))
-    if titles := dict(described).get("!Sample_title"):
-        return list(with_sheet_columns(design_from_names(table, titles), sheet))
     # A row of groups, such as strains, matters if it is named as one or the header repeats.
     repeats = len(set(names)) < len(names)
     groups = {
         j: [f"rep{cell}" if label in words.REPLICATE and cell.isdigit() else cell for cell in row]
         for j, (label, row) in enumerate(described)
-        if len(set(row)) > 1 and (repeats or _is_design_label(label))
+        if len(set(row)) > 1
+        and (repeats or _is_design_label(label))
+        and (label in words.REPLICATE or j not in adjusted_columns(sheet, options))
     }
     if groups:
         names = ["_".join(parts) for parts in zip(*groups.values(), names, strict=True)]
@@ -127,14 +170,12 @@ def design_from_header(
 
 def sheet_from_rows(table: Table, columns: list[int], extra_rows: list[_Row]) -> Table:
     """Return the header rows that describe the samples as a sample sheet."""
-    described = rows_about_samples(table, columns, extra_rows)
+    described = _rows_about_samples(columns, extra_rows)
     labels, cells = [label for label, _ in described], [pa.array(row) for _, row in described]
     return Table(table.source, labels, cells, np.arange(len(columns)) + 1, notes=table.notes)
 
 
-def rows_about_samples(
-    table: Table, columns: list[int], extra_rows: list[_Row]
-) -> list[tuple[str, list[str]]]:
+def _rows_about_samples(columns: list[int], extra_rows: list[_Row]) -> list[tuple[str, list[str]]]:
     """Each extra header row's label and its cell for each sample."""
     described = []
     for row in extra_rows:
@@ -144,12 +185,4 @@ def rows_about_samples(
         for position in range(1, len(cells)):
             cells[position] = cells[position] or cells[position - 1]
         described.append((label, cells))
-    for row in table.above:
-        if len(row) == len(table.header) and row[0].startswith("!Sample_"):
-            cells = [row[column] for column in columns]
-            keys = {cell.partition(":")[0] for cell in cells}
-            if row[0] == "!Sample_title":
-                described.append((row[0], cells))
-            elif "characteristics" in row[0] and len(keys) == 1 and ":" in cells[0]:
-                described.append((keys.pop(), [cell.partition(":")[2].strip() for cell in cells]))
     return described

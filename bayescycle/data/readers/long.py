@@ -1,6 +1,7 @@
 """Tables that carry their design in columns: a row for each value, or a row for each sample."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,21 +12,25 @@ import pyarrow.compute as pc
 from bayescycle.data import limits
 from bayescycle.data import vocabulary as words
 from bayescycle.data.options import Options
-from bayescycle.data.readers.header_rows import design_from_names, with_given_times
+from bayescycle.data.readers.header_rows import (
+    design_from_names,
+    with_given_times,
+    with_time_column,
+)
 from bayescycle.data.readers.matrix import Matrix, Sample, occurrences
-from bayescycle.data.readers.numbers import to_numbers
-from bayescycle.data.readers.sample_names import is_plain_time
+from bayescycle.data.readers.numbers import as_float, to_numbers
+from bayescycle.data.readers.sample_names import have_clear_times, is_plain_time
 from bayescycle.data.readers.sample_sheet import (
     adjusted_columns,
     environment_columns,
     match_samples,
     read_design,
     replicate_column,
-    time_column,
+    time_columns,
     with_sheet_columns,
 )
 from bayescycle.data.readers.table import Table
-from bayescycle.data.readers.wide import gene_names, symbol_column, without_summary_rows
+from bayescycle.data.readers.wide import gene_names, symbol_column, without_tallies
 from bayescycle.data.wording import listing, option, quote
 
 
@@ -63,10 +68,34 @@ def has_samples_in_rows(table: Table, sheet: Table | None, options: Options) -> 
         rows = listed.intersection(table.take(np.arange(min(len(table), 100))).strings(0))
         in_header = len(listed.intersection(table.header)) / len(table.header)
         return len(rows) > min(len(table), 100) / 2 and in_header < 0.5
-    if options.gene_column or table.named(words.GENE) or _has_time_headers(table):
+    if options.gene_column or table.named(words.GENE):
         return False
+    if options.time_column and options.time_column.split(",")[0] in table.header:
+        return True
     named = [j for j in table.named(words.TIME) if j < 5 or words.TIME.rank(table.header[j]) == 0]
-    return any(all(map(is_plain_time, table.strings(j)[:20])) for j in named)
+    timed = [j for j in named if all(map(is_plain_time, table.strings(j)[:20]))]
+    if _has_time_headers(table):
+        # Wells may be numbered, and a wide table may have "Time" over its numbered genes.
+        return any(_is_time_axis(table.strings(j)[:50], table.header[j + 1 :]) for j in timed)
+    if timed or len(table) > limits.MAX_SAMPLES:
+        return bool(timed)
+    if options.times is not None:
+        return table.header[0] in words.SAMPLE and len(options.times) == len(table)
+    may_be_samples = table.header[0] in words.SAMPLE or len(table) <= max(200, len(table.header))
+    in_rows = may_be_samples and have_clear_times(list(table.strings(0)))
+    return in_rows and not have_clear_times(table.header[1:])
+
+
+def _is_time_axis(cells: np.ndarray, header: Sequence[str]) -> bool:
+    """Whether a column rises in even steps, and does not just count rows under real times."""
+    numbers, others = (np.array([as_float(t) for t in texts], float) for texts in (cells, header))
+    steps = np.diff(numbers)
+    if len(steps) < 2 or not (steps > 0).all():
+        return False
+    if np.array_equal(others, np.arange(len(others)) + 1):
+        return not (numbers[0] == 1 and (steps == 1).all())
+    is_even = np.isclose(steps, np.median(steps), rtol=0.1).mean() > 0.8
+    return bool(is_even and np.median(steps) != 1 and not have_clear_times(header))
 
 
 def read_samples_in_rows(table: Table, sheet: Table | None, options: Options) -> Matrix:
@@ -79,6 +108,7 @@ def read_samples_in_rows(table: Table, sheet: Table | None, options: Options) ->
         if table.numeric_share(j) < 0.5
         or not name
         or (j == 0 and sheet is not None)
+        or re.fullmatch(words.TALLY, name)
         or (j not in without_role and (j < 5 or len(name) > 3))
     ]
     genes = sorted({*range(len(table.header))} - {*design})
@@ -95,8 +125,12 @@ def read_samples_in_rows(table: Table, sheet: Table | None, options: Options) ->
         )
     own = table.select(design)
     named = next(iter(own.named(words.SAMPLE)), None)
-    names = [""] * len(table) if named is None else list(own.strings(named))
-    return Matrix(labels, values, read_design(own, names, options, named))
+    if time_columns(own, options):
+        names = [""] * len(table) if named is None else list(own.strings(named))
+        return Matrix(labels, values, read_design(own, names, options, named))
+    table.notes.append("Each row was taken as a sample, and each column as a gene.")
+    sheet, options = with_time_column(own, options)
+    return Matrix(labels, values, read_design(sheet, list(sheet.strings(0)), options, 0))
 
 
 def read_long(
@@ -108,7 +142,7 @@ def read_long(
     # A row of units has neither a gene nor a number.
     if len(table) > 1 and not (first.row(0)[gene] or first.numeric_share(value) > 0):
         table = table.take(np.arange(1, len(table)))
-    table = without_summary_rows(table, gene)
+    table = without_tallies(table, gene)
     gene_codes, first_rows = _group(table, [gene])
     genes = table.take(first_rows)
     sample_codes, first_rows = _group(table, keys)
@@ -134,7 +168,7 @@ def read_long(
     if sheet is not None:
         design = match_samples(sheet, table, names, options, elsewhere)
     elif options.times is not None:
-        design = list(with_given_times(table, names, options.times))
+        design = list(with_given_times(table, names, options))
     elif keys == [label]:
         design = list(design_from_names(table, names))
     else:
@@ -161,11 +195,11 @@ def _key_columns(
         genes = [table.find(options.gene_column, "gene_column"), *genes]
     if not genes:
         raise table.error(f"no column names the genes. Choose it with {option('gene_column')}.")
-    time = None if has_sheet else time_column(table, options)
+    timing = [] if has_sheet else time_columns(table, options)
     labels = table.named(words.SAMPLE)
     if options.sample_column is not None and not has_sheet:
         labels = [table.find(options.sample_column, "sample_column")]
-    if time is None:
+    if not timing:
         labels = labels or [j for j in (*spare, *genes) if j != genes[0]]
         if not labels:
             raise table.error(
@@ -173,14 +207,19 @@ def _key_columns(
                 f"one with {option('time_column')} or {option('sample_column')}."
             )
         return genes[0], labels[0], labels[:1]
-    keys = [time, *environment_columns(table, options), replicate_column(table, options), *labels]
-    keys += adjusted_columns(table, options)
+    keys = [
+        *timing,
+        *environment_columns(table, options),
+        replicate_column(table, options),
+        *labels,
+    ]
+    keys += [*adjusted_columns(table, options), *table.named(words.DAY)]
     return genes[0], next(iter(labels), None), [j for j in dict.fromkeys(keys) if j is not None]
 
 
 def _columns_without_role(table: Table, options: Options) -> list[int]:
     """Return the columns that have no role, either by their names or by the options."""
-    chosen = [options.gene_column, options.sample_column, options.time_column]
+    chosen = [options.gene_column, options.sample_column, *(options.time_column or "").split(",")]
     chosen += [options.replicate_column, *(options.environment_columns or ())]
     chosen += options.adjust or ()
     given = {words.squeeze(name) for name in chosen if name}

@@ -32,12 +32,13 @@ class Sample:
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
-    """Genes by samples, in the order of the input, with the genes' common names if it has any."""
+    """Genes by samples, in the order of the input, with any names of genes and known transform."""
 
     genes: np.ndarray
     values: np.ndarray
     samples: Sequence[Sample]
     names: np.ndarray | None = None
+    transform: str | None = None
 
     @classmethod
     def of_described(

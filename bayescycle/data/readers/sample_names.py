@@ -10,9 +10,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from itertools import pairwise
+from itertools import combinations, pairwise
 from statistics import median
 
+from bayescycle.data.readers.file_names import sample_labels
+from bayescycle.data.readers.groups import are_clear, groups_in_names
 from bayescycle.data.readers.matrix import Sample
 from bayescycle.data.readers.numbers import as_float
 from bayescycle.data.vocabulary import CLOCKS, UNIT, UNITS
@@ -54,6 +56,8 @@ class _Reading:
     before: str = ""
     after: str = ""
     prefix: str = ""
+    head: str = ""  # all that stands before the digits
+    digits: str = ""
 
 
 _PARTS: dict[tuple, int] = {("d", "h"): 24, ("h", "min"): 60, ("min", "s"): 60}
@@ -75,26 +79,27 @@ _REPLICATE = re.compile(
     re.IGNORECASE,
 )
 _SERIAL = re.compile(
-    rf"(?<!{_WORD})(?:(?:sample|array|arry|lib|library|lane|col|column|run|id)[ _.-]?[0-9]+x?"
-    rf"|(?:s|gsm|[sed]r[rxs])[0-9]+)(?!{_WORD})",
+    rf"(?<!{_WORD})(?:(?:sample|array|arry|lib|library|lane|col|column|run|id|corrected)"
+    rf"[ _.-]?[0-9]+x?|(?:s|gsm|[sed]r[rxs])[0-9]+)(?!{_WORD})",
     re.IGNORECASE,
 )
-_FILE = re.compile(
-    r"(?:.*[/\\])?(.*?)(?:[._]?(?:aligned|sorted\w*|out|dedup|L00\d|001))*"
-    r"\.(?:[bs]am|cram|cel|fastq|fq|txt|tsv|counts?|sf)(?:\.gz)?",
-    re.IGNORECASE,
+_MONTH = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sept?|oct|nov|dec"
+    "|(septem|octo|novem|decem)ber"
 )
-
-
-def file_stem(name: str) -> str:
-    """A name without the folder and endings that it has as a file of reads."""
-    found = _FILE.fullmatch(name) if len(name) < 500 else None
-    return found[1] if found else name
+_DAY = re.compile(rf"(?<!{_WORD})(?:d|day|cycle)[ _]?([0-9]+)(?!{_WORD})", re.IGNORECASE)
+_FRACTIONS = ("5", "25", "75", "33", "67")
 
 
 def is_plain_time(name: str) -> bool:
     """Whether a name is a time and nothing else."""
     return any(not (r.before or r.after) for r in _likeliest_readings(_normalised(name)))
+
+
+def have_clear_times(names: Sequence[str]) -> bool:
+    """Whether most names have a number that a word or a unit marks as a time."""
+    found = [_likeliest_readings(_normalised(name)) for name in sample_labels(names[:100])]
+    return 2 * sum(any(r.certainty >= _Certainty.NAMED for r in rs) for rs in found) > len(found)
 
 
 def parse_times(cells: Sequence[str]) -> list[tuple[float, str | None]]:
@@ -109,7 +114,7 @@ def parse_times(cells: Sequence[str]) -> list[tuple[float, str | None]]:
 
 def parse_names(names: Sequence[str]) -> list[Sample]:
     """Read each sample's time, environment and replicate from its name."""
-    texts = [re.sub(r"\.\.\.[0-9]+$", "", _normalised(file_stem(name))) for name in names]
+    texts = [re.sub(r"\.\.\.[0-9]+$", "", _normalised(name)) for name in sample_labels(names)]
     texts = _without_serial_numbers(texts)
     texts, replicates = _without_copy_numbers(names, texts)
     for i, text in enumerate(texts):
@@ -120,7 +125,8 @@ def parse_names(names: Sequence[str]) -> list[Sample]:
     if not any(replicates):
         texts, replicates = _without_bare_replicates(texts)
     readings = _choose_readings(names, texts)
-    environments = [_environment(reading) for reading in readings]
+    environments = _without_identifiers(readings)
+    _refuse(names, [_ambiguity_in_table(readings, environments)] * len(names))
     series = defaultdict(list)
     for environment, reading in zip(environments, readings, strict=True):
         series[environment].append(reading)
@@ -149,7 +155,7 @@ def _normalised(name: str) -> str:
 
 def _readings(text: str) -> list[_Reading]:
     if (number := as_float(text)) is not None:
-        return [_Reading(_Certainty.ALONE, number, None)]
+        return [_Reading(_Certainty.ALONE, number, None, digits=text)]
     readings = []
     for found in _NUMBER.finditer(text):
         before, after = text[: found.start()], text[found.end() :]
@@ -170,12 +176,22 @@ def _readings(text: str) -> list[_Reading]:
             certainty = _Certainty.ATTACHED if before[-1:].isalpha() else _Certainty.ALONE
         before = before[: named.start()] if named else before
         unit = unit or CLOCKS.get(prefix) or UNITS.get(prefix)
-        readings.append(_Reading(certainty, time, unit, before, after, prefix))
+        head = text[: found.start("number")]
+        readings.append(
+            _Reading(certainty, time, unit, before, after, prefix, head, found["number"])
+        )
     return _with_sums(text, readings)
 
 
 def _with_sums(text: str, readings: list[_Reading]) -> list[_Reading]:
-    """Read 1h30, 1h 30min and day2_ZT4 as one time."""
+    """Read 1h30, 1h 30min, day2_ZT4 and ZT4_day2 as one time."""
+    for first, second in combinations(readings, 2):
+        day, hour = (first, second) if first.unit == "d" else (second, first)
+        if day.unit == "d" and day.certainty > _Certainty.ATTACHED and hour.prefix in CLOCKS:
+            between = text[len(text) - len(first.after) : len(second.before)]
+            before = "_".join(part.strip(_SEPARATORS) for part in (first.before, between))
+            time = 24 * day.time + hour.time
+            return [_Reading(_Certainty.WITH_UNIT, time, "h", before, second.after)]
     for first, second in pairwise(readings):
         between = text[len(text) - len(first.after) : len(second.before)]
         unit = second.unit or ("min" if first.unit == "h" and between == "" else None)
@@ -200,11 +216,19 @@ def _choose_readings(names: Sequence[str], texts: Sequence[str]) -> list[_Readin
     grouping = "." if has_commas else ","
     pairs = zip(texts, choices, strict=True)
     _refuse(names, [_ambiguity_in_name(text, found, grouping) for text, found in pairs])
-    return [found[0] for found in choices]
+    readings = [found[0] for found in choices]
+    _refuse(names, _ambiguities_in_spelling(readings))
+    return readings
 
 
 def _ambiguity_in_name(text: str, found: list[_Reading], grouping: str) -> str | None:
-    if re.search(r"\d:\d\d|\d[-/.]\d\d?[-/.]\d\d", text):
+    dates = r"\d:\d\d|\d[-/.]\d\d?[-/.]\d\d|\d[ _]?[ap]m(?![a-z])|\d[ _]?[AP]M(?![A-Za-z])"
+    by_month = any(
+        re.search(rf"(?i)(?<!{_LETTER})({_MONTH})[ _-]?#|#[ _-]?({_MONTH})(?!{_WORD})", _form(r))
+        for r in found
+        if not (r.unit or r.prefix)
+    )
+    if by_month or re.search(dates, text):
         return "a date or a clock does not say how much time has passed"
     if re.search(rf"(?<!\d)[1-9]\d?\d?[{grouping}]\d{{3}}(?!\d)", text):
         return "the mark could separate decimals or thousands"
@@ -212,6 +236,74 @@ def _ambiguity_in_name(text: str, found: list[_Reading], grouping: str) -> str |
         return "several numbers could be the time" if found else "no number there can be a time"
     if re.search(rf"(?<!{_WORD})[EP]$", found[0].before, re.IGNORECASE):
         return "stages of development are not on one scale"
+    return None
+
+
+def _form(reading: _Reading) -> str:
+    """The name with # for its time."""
+    return f"{reading.head}#{reading.after}"
+
+
+def _ambiguities_in_spelling(readings: Sequence[_Reading]) -> list[str | None]:
+    """Find the signs, decimals and clocks of names that could not hold a minus, point or colon.
+
+    Such a name is written like the others, but for a mark beside its number.
+    """
+    forms, digits = {_form(r) for r in readings}, {r.digits for r in readings}
+    if _are_clock_times(digits) and any(text[0] == "0" for text in digits):
+        return ["a date or a clock does not say how much time has passed"] * len(readings)
+    unpadded = not digits.isdisjoint("123456789")
+    all_split = digits <= {"0", *_FRACTIONS} and all(re.search(r"\d[_-]#", form) for form in forms)
+
+    def reason(reading: _Reading) -> str | None:
+        form = _form(reading)
+
+        def is_other_without(pattern: str, rest: str = "#") -> bool:
+            plain = re.sub(pattern, rest, form, flags=re.IGNORECASE)
+            return plain != form and plain in forms
+
+        signs = r"([.-]|m|n|(minus|neg)[ _]?)#"
+        if reading.time > 0 and (reading.head == "X." or is_other_without(signs)):
+            return "what stands before the number may be a minus sign"
+        is_fraction = reading.digits in _FRACTIONS
+        if (
+            (is_other_without(r"\d+[_-]#") and (is_fraction or re.search(r"(?<!\d)0[_-]#", form)))
+            or is_other_without(rf"#_({'|'.join(_FRACTIONS)})(?!\d)")
+            or (all_split and is_fraction and re.search(r"(?<!\d)0[_-]#", form))
+            or (unpadded and re.fullmatch(r"0(5|25|75)", reading.digits))
+        ):
+            return "a decimal point may have been replaced or left out"
+        return None
+
+    return [reason(reading) for reading in readings]
+
+
+def _are_clock_times(digits: set[str]) -> bool:
+    return all(re.fullmatch(r"([01]\d|2[0-4])[0-5]\d", text) for text in digits)
+
+
+def _without_identifiers(readings: Sequence[_Reading]) -> list[str]:
+    """Return the environments. Codes that no two samples share, as in ZT4_m17, make none."""
+    labels, times = [_environment(r) for r in readings], [r.time for r in readings]
+    are_codes = len(set(labels)) == len(labels) >= 2 * len(set(times)) > 2 and all(
+        r.certainty == _Certainty.WITH_UNIT and (len(label) < 3 or re.search(r"\d", label))
+        for r, label in zip(readings, labels, strict=True)
+    )
+    if not are_codes:
+        return labels
+    groups = groups_in_names(labels, times, [""] * len(labels))
+    return groups if not any(groups) or are_clear(groups, times) else labels
+
+
+def _ambiguity_in_table(readings: Sequence[_Reading], environments: Sequence[str]) -> str | None:
+    if not any(r.unit for r in readings) and (digits := {r.digits for r in readings}):
+        if _are_clock_times(digits):
+            return "a date or a clock does not say how much time has passed"
+        if all(re.fullmatch(r"\d{5,}", text) for text in digits):
+            return "so long a number is likely an identifier or a date"
+    days = {day for environment in environments for day in _DAY.findall(environment)}
+    if len(days) > 1 and all(r.unit == "h" and 0 <= r.time <= 24 for r in readings):
+        return "the other number may be a day, which is part of the time, or a donor"
     return None
 
 
@@ -253,7 +345,7 @@ def _without_bare_replicates(texts: list[str]) -> tuple[list[str], list[str]]:
     for pattern, start in counters:
         marks = [re.search(pattern, text, re.IGNORECASE) for text in texts]
         found = [mark for mark in marks if mark]
-        if len(found) < len(texts):
+        if not found or len(found) < len(texts):
             continue
         labels = [mark[1] for mark in found]
         counts = {int(n) if start == "1" else ord(n.casefold()[0]) - ord("a") + 1 for n in labels}
@@ -272,7 +364,7 @@ def _without_bare_replicates(texts: list[str]) -> tuple[list[str], list[str]]:
             return rest, labels
         # A running number tells nothing, but could be the time if nothing else has a unit.
         if all(any(reading.unit for reading in _readings(text)) for text in rest):
-            return rest, [""] * len(texts)
+            return _without_bare_replicates(rest)
     return texts, [""] * len(texts)
 
 

@@ -17,7 +17,7 @@ from bayescycle.data.readers.workbook import read_workbook
 from bayescycle.data.readers.xarray import read_xarray
 from bayescycle.errors import InputError
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
 def open_source(source: Any, options: Options) -> list[Source]:
@@ -37,9 +37,17 @@ def open_source(source: Any, options: Options) -> list[Source]:
     )
 
 
+def is_workbook(path: Path) -> bool:
+    """Whether a file is named as a workbook and is one. Many tools name plain text .xls."""
+    if path.suffix.lower() not in _WORKBOOKS:
+        return False
+    with path.open("rb") as file:
+        return file.read(4) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
 def _open_file(path: Path, options: Options) -> list[Source]:
     suffix = path.suffix.lower()
-    if suffix in WORKBOOKS:
+    if is_workbook(path):
         return [Source(*sheet) for sheet in read_workbook(path, options.sheets).items()]
     if suffix == ".h5ad":
         return [replace(read_h5ad(path, options), name=path.stem)]

@@ -1,6 +1,6 @@
 """A header and its columns of cells, as every kind of source is first read."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -31,6 +31,15 @@ class Table:
     rows: np.ndarray
     above: Sequence[Sequence[str]] = ()
     notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of_columns(
+        cls, source: str, columns: Mapping[str, Sequence[str]], notes: list[str] | None = None
+    ) -> Self:
+        """Make a table of columns of text."""
+        cells = [_set(column) for column in columns.values()]
+        rows = np.arange(len(cells[0])) + 1
+        return cls(source, list(columns), cells, rows, notes=[] if notes is None else notes)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -64,6 +73,10 @@ class Table:
         header = [self.header[j] for j in columns]
         return replace(self, header=header, columns=[self.columns[j] for j in columns])
 
+    def with_column(self, name: str, cells: Iterable[str]) -> Self:
+        """Add a column of text at the right."""
+        return replace(self, header=[*self.header, name], columns=[*self.columns, _set(cells)])
+
     def with_header_as_row(self) -> Self:
         """Take the header for the first row, in a file that has none."""
         columns = [pa.concat_arrays([_set([n]), self.text(j)]) for j, n in enumerate(self.header)]
@@ -78,6 +91,12 @@ class Table:
             *(("", empty) if n in names else (n, c) for n, c in pairs), strict=True
         )
         return replace(self, header=header, columns=columns)
+
+    def without(self, names: Collection[str]) -> Self:
+        """Empty the named columns, and drop the rows that begin with one of the other names."""
+        others = _set(set(names) - set(self.header))
+        rows = np.asarray(pc.is_in(self.text(0), others)) if len(others) else np.zeros(1, bool)
+        return self.keep(~rows).blank(names)
 
     def numeric_share(self, column: int) -> float:
         """The share of numbers among a column's first values; NaN if it has no values."""
@@ -139,11 +158,35 @@ class Table:
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """A table, a short name for it, and the sample sheet that came inside it."""
+    """A table and a short name for it, with what its format says about it.
+
+    Attributes
+    ----------
+    sheet : Table, optional
+        The sample sheet that came inside it. Its first column has the table's names.
+    aliases : sequence of str, optional
+        Another header, by which the user's sample sheet may know the samples.
+    transform : str, optional
+        The transform that its values need.
+    undetected : str, optional
+        What it writes where nothing was measured.
+    """
 
     name: str
     table: Table
     sheet: Table | None = None
+    aliases: Sequence[str] | None = None
+    transform: str | None = None
+    undetected: str | None = None
+
+    def by_aliases(self) -> Self:
+        """Exchange the header and the aliases, also in the first column of the sheet."""
+        header, aliases, sheet = self.table.header, self.aliases or self.table.header, self.sheet
+        if sheet is not None:
+            alias_of = dict(zip(header, aliases, strict=True))
+            names = _set(alias_of.get(name, str(name)) for name in sheet.strings(0))
+            sheet = replace(sheet, columns=[names, *sheet.columns[1:]])
+        return replace(self, table=replace(self.table, header=aliases), aliases=header, sheet=sheet)
 
 
 def is_missing(text: pa.Array, also: Iterable[str] = ()) -> pa.Array:

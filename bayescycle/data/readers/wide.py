@@ -11,7 +11,6 @@ from bayescycle.data import vocabulary as words
 from bayescycle.data.options import Options
 from bayescycle.data.readers.header_rows import (
     design_from_header,
-    rows_about_samples,
     sheet_from_rows,
     split_header_rows,
     with_given_times,
@@ -30,26 +29,25 @@ def read_wide(
     """Read a wide table. Its design is in a sheet, in `options.times`, or in its own header."""
     gene = gene_column(table, options)
     _check_has_header(table, gene, options)
-    table = without_summary_rows(table, gene)
+    table = without_tallies(table, gene)
     factors = _factor_columns(table, gene)
     symbol = symbol_column(table, gene)
     columns = _sample_columns(table, {gene, symbol, *factors}, sheet, options)
-    table, extra_rows = split_header_rows(table, gene, columns)
+    table, extra_rows = split_header_rows(table, gene, columns, options)
     names = [table.header[column] for column in columns]
     if sheet is not None:
-        # A sheet may list the samples of a GEO series by their titles.
-        titles = dict(rows_about_samples(table, columns, [])).get("!Sample_title", names)
-        listed = sheet.cells()
-        names = max(names, titles, key=lambda choice: len(listed.intersection(choice)))
         design = match_samples(sheet, table, names, options, elsewhere)
     elif options.times is not None:
-        design = list(with_given_times(table, names, options.times))
+        design = list(with_given_times(table, names, options))
     else:
         design = design_from_header(table, columns, extra_rows, options)
     if sheet is not None or options.times is not None:
         design = with_sheet_columns(design, sheet_from_rows(table, columns, extra_rows))
     kept = [(column, sample) for column, sample in zip(columns, design, strict=True) if sample]
     values = to_numbers(table, [column for column, _ in kept], options)
+    if (total := _row_of_totals(values)) is not None:
+        table.notes.append(f"Left out {quote(table.row(total)[gene])}, the sum of the other rows.")
+        table, values = table.keep(np.arange(len(table)) != total), np.delete(values, total, 0)
     matrix = Matrix(table.strings(gene), values, [s for _, s in kept], gene_names(table, symbol))
     return _unstack(table, matrix, factors) if factors else matrix
 
@@ -58,8 +56,12 @@ def gene_column(table: Table, options: Options) -> int:
     """The column of identifiers: by its name, or else the text that tells most rows apart."""
     if options.gene_column is not None:
         return table.find(options.gene_column, "gene_column")
+    # Cluster and TreeView put the identifiers first, or after their own GID.
+    if "GWEIGHT" in table.header:
+        return int(table.header[0] == "GID")
     ranked = []
     for column, name in enumerate(table.header):
+        name = "" if name in words.ROW_NAMES else name
         rank = words.GENE.rank(name)
         if rank is None and (is_plain_time(name) or (name and name in words.ANNOTATION)):
             continue
@@ -111,14 +113,24 @@ def gene_names(table: Table, column: int | None) -> np.ndarray | None:
     return pc.if_else(absent, "", text).to_numpy(zero_copy_only=False)
 
 
-def without_summary_rows(table: Table, gene: int) -> Table:
+def without_tallies(table: Table, gene: int) -> Table:
     """Drop the totals and the tallies of unassigned reads, which are not genes."""
     text = table.text(gene)
-    summary = np.asarray(pc.match_substring_regex(text, f"^({words.SUMMARY_ROW.pattern})$"))
+    summary = np.asarray(pc.match_substring_regex(text, f"^({words.TALLY})$"))
     if summary.any():
         names = listing(dict.fromkeys(text.filter(summary).to_pylist()))
         table.notes.append(f"Left out the rows {names}, which are not genes.")
     return table.keep(~summary)
+
+
+def _row_of_totals(values: np.ndarray) -> int | None:
+    """The first or last row if, whatever its name, it is the sum of the others in every sample."""
+    if len(values) < 5 or values.shape[1] < 3:
+        return None
+    with np.errstate(all="ignore"):
+        half = np.nansum(values, axis=0) / 2
+        ends = (row for row in (0, len(values) - 1) if np.allclose(values[row], half, 1e-4, 0))
+        return next(ends, None) if half.any() else None
 
 
 def _numbers_rows(text: pa.Array) -> bool:
@@ -132,7 +144,7 @@ def _check_has_header(table: Table, gene: int, options: Options) -> None:
     numbers = [as_float(cell) for j, cell in enumerate(table.header) if j != gene and cell]
     values = [number for number in numbers if number is not None]
     is_title = re.search(r"(?i)(gene|id|name|probe|symbol|time|hour|log2?|expr)\D*$", name)
-    if not name or is_title or options.gene_column or name in words.GENE:
+    if not name or is_title or options.gene_column or name in words.GENE or name in words.ROW_NAMES:
         return
     if not values or len(values) < len(numbers):
         return

@@ -5,7 +5,7 @@ import re
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -75,14 +75,32 @@ def _check_size(path: Path) -> None:
         for name in archive.namelist():
             with archive.open(name) as part:
                 found = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', part.read(4096))
-            # The reader fills the whole rectangle, however little of it is used.
-            columns = 0
-            for letter in found[1] if found else b"":
-                columns = 26 * columns + letter - ord("A") + 1
-            if found and columns * int(found[2]) > 1.25 * limits.MAX_VALUES:
-                raise limits.too_large(
-                    str(path), f"cells as far as {(found[1] + found[2]).decode()}"
-                )
+            # The stated size includes cells that are only formatted, which are never read.
+            if found and _cells_up_to([found.groups()]) > 1.25 * limits.MAX_VALUES:
+                with archive.open(name) as part:
+                    _check_filled_size(path, part)
+
+
+def _check_filled_size(path: Path, sheet: IO[bytes]) -> None:
+    """Refuse a sheet with far-flung values, since the reader fills the rectangle around them."""
+    corners: list[tuple[bytes, bytes]] = []
+    tail = b""
+    while block := sheet.read(2**22):
+        cells = corners + re.findall(rb'<c r="([A-Z]+)(\d+)"[^>/]*><(?!/c)', tail + block)
+        if cells:
+            corners = [max(cells, key=_column_number), max(cells, key=lambda cell: int(cell[1]))]
+        if corners and _cells_up_to(corners) > 1.25 * limits.MAX_VALUES:
+            corner = (corners[0][0] + corners[1][1]).decode()
+            raise limits.too_large(str(path), f"cells as far as {corner}")
+        tail = block[-200:]
+
+
+def _cells_up_to(cells: Sequence[Sequence[bytes]]) -> int:
+    return max(map(_column_number, cells)) * max(int(row) for _, row in cells)
+
+
+def _column_number(cell: Sequence[bytes]) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(cell[0][::-1]))
 
 
 def _as_table(source: str, grid: list[list[Any]]) -> Table:

@@ -96,7 +96,10 @@ def test_a_column_that_may_be_an_environment_is_asked_about(read, check):
         (SHEET.replace({"a": "A1"}), r"'a' are not in .*sheet.csv.* has 'A1'"),
         (SHEET.drop(columns="environment").assign(group=[*"aabbccdd"]), "differ in 'group'"),
         (SHEET.drop(columns="time"), "--time-column"),
-        (SHEET.rename(columns={"time": "day"}).assign(hour=1), "'day', 'hour'.*--time-column"),
+        (
+            SHEET.rename(columns={"time": "day"}).assign(hour=[1, 2] * 4),
+            "'day', 'hour'.*--time-column",
+        ),
         (SHEET.assign(time=[0, 0, None, 1] * 2), "row 4 has no time"),
         (SHEET.assign(time=["early", "late"] * 4), "'early', 'late'"),
         (SHEET.assign(replicate=1), "'a', 'b' are all replicate '1' of 'wt'"),
@@ -106,6 +109,80 @@ def test_a_column_that_may_be_an_environment_is_asked_about(read, check):
 def test_bad_sheets_are_refused_with_the_cause(read, sheet, message):
     with pytest.raises(bc.InputError, match=message):
         read(csv(WIDE), csv(sheet))
+
+
+def test_groups_that_a_sheet_omits_are_asked_about(read):
+    names = [f"{e}_{t}_{r}" for e, t, r in DESIGN]
+    table, sheet = csv(WIDE.set_axis(names, axis=1)), SHEET.assign(sample=names)
+    with pytest.raises(bc.InputError, match=r"differ in 'ko', 'wt'.*'none'"):
+        read(table, csv(sheet[["sample", "time"]]))
+    assert len(read(table, csv(sheet[["sample", "time"]]), environment_columns="none").times) == 8
+    as_batches = sheet[["sample", "time"]].assign(batch=[*"aaaabbbb"])
+    assert read(table, csv(as_batches)).environment_names == ("all",)
+
+
+@pytest.mark.parametrize(
+    ("name", "days", "hours", "first"),
+    [
+        ("date", ["2024-02-29", "2024-03-01"], [0, 6, 12, 18], 0),
+        ("Collection date", ["2023-12-31", "2024-01-01"], ["0:00", "06:00", "12:00", "18:00"], 0),
+        ("day", [1, 2], ["ZT0", "ZT6", "ZT12", "ZT18"], 24),
+    ],
+)
+def test_days_beside_times_of_day(read, name, days, hours, first):
+    sheet = csv(pd.DataFrame({"sample": NAMES, name: np.repeat(days, 4), "time": hours * 2}))
+    with pytest.raises(bc.InputError, match="--time-column"):
+        read(csv(WIDE), sheet)
+    data = read(csv(WIDE), sheet, time_column=f"{name},time")
+    assert (list(data.times - first), data.time_unit) == (list(range(0, 48, 6)), "h")
+    np.testing.assert_array_equal(data.values, VALUES)
+
+
+def test_dates_that_only_record_the_replicates_are_let_be(read, check):
+    dates = ["2024-03-01", "2024-04-01"] * 4
+    data = read(csv(WIDE), csv(SHEET.assign(date=dates, time=SHEET.time / 2)))
+    assert data.environment_names == ("ko", "wt")
+    sheet = csv(SHEET.drop(columns="replicate").assign(date=dates, time=SHEET.time / 2))
+    with pytest.raises(bc.InputError, match="give 'date' to --adjust"):
+        read(csv(WIDE), sheet)
+    assert read(csv(WIDE), sheet, adjust="date").sheet_roles["adjust"] == ("date",)
+
+
+def test_environments_as_columns_of_0_and_1(read, check):
+    sheet = pd.DataFrame({"Time": SHEET.time, "Replicate": np.repeat([1, 2, 3, 4], 2)})
+    sheet = sheet.join(pd.get_dummies(SHEET.environment, dtype=int)).set_axis(NAMES)
+    assert read(csv(WIDE), sheet.to_csv()).environment_names == ("ko", "wt")
+    assert list(read(csv(WIDE), sheet.to_csv()).replicates) == list("12") * 4
+
+
+@pytest.mark.parametrize("corner", ["sample", "", "Unnamed: 0"])
+def test_samples_in_rows_named_by_their_design(read, design, corner):
+    genes = ["ENSG00000000028", "ENSG00000000065", "5187"]
+    turned = pd.DataFrame(VALUES.T, [f"{e}_{t}min_r{r}" for e, t, r in DESIGN], genes)
+    data = read(turned.assign(**{"Library size": 9e6}).to_csv(index_label=corner))
+    assert (design(data), list(data.genes)) == (DESIGN, genes)
+    np.testing.assert_array_equal(data.values, VALUES)
+    assert len(read(turned.to_csv(index_label=corner), ignore="ko_0min_r1").samples) == 7
+
+
+@pytest.mark.parametrize(
+    "name", ["Library size", "lib.size", "Mapped reads", "Unassigned_NoFeatures"]
+)
+def test_tallies_are_not_genes(read, name):
+    assert list(read(f"gene,0,4\n{name},9000,8000\nrin,1,2\nB,3,4\n").genes) == ["rin", "B"]
+
+
+def test_a_row_of_sums_is_no_gene_whatever_its_name(read):
+    rows = "".join(f"g{i},{i},{2 * i},7\n" for i in range(5))
+    assert len(read(f"gene,0,4,8\n{rows}Gesamt,10,20,35\n").genes) == 5
+    assert len(read(f"gene,0,4,8\n{rows}Gesamt,10,20,36\n").genes) == 6
+    assert len(read(f"gene,0,4,8\n{rows}Gesamt,10,20,36\n", ignore="Gesamt").genes) == 5
+
+
+def test_a_row_of_batches_is_neither_a_gene_nor_an_environment(read):
+    data = read("gene,0,0,4,4\nbatch,1,2,1,2\nA,5,6,7,8\n")
+    assert (list(data.genes), data.environment_names) == (["A"], ("all",))
+    assert list(data.sheet["batch"]) == list("1212")
 
 
 def test_samples_are_left_out_by_the_sheet_or_by_name(read):
@@ -244,6 +321,23 @@ def test_frames_and_labelled_arrays(check):
 def test_a_frame_without_names_numbers_its_genes():
     data = bc.TimeCourse.from_frame(pd.DataFrame(VALUES[:, :3], columns=[0.0, 0.5, 1.0]))
     assert (list(data.genes), list(data.times)) == (["0", "1", "2"], [0, 0.5, 1])
+
+
+@pytest.mark.parametrize("store", [np.asarray, scipy.sparse.csr_matrix, scipy.sparse.csc_matrix])
+def test_backed_anndata(tmp_path, check, store):
+    var = pd.DataFrame({"gene_symbols": pd.Categorical(["A", "B", None])}, GENES)
+    anndata.AnnData(store(VALUES.T), SHEET.set_index("sample"), var).write_h5ad(tmp_path / "x.h5ad")
+    backed = anndata.read_h5ad(tmp_path / "x.h5ad", backed="r")
+    data = bc.read(backed, transform="none")
+    backed.file.close()
+    check(data)
+    assert list(data.names) == ["A", "B", ""]
+
+
+def test_the_groups_of_an_anndata_hold_when_times_are_given(design):
+    obs = SHEET.set_index("sample")[["environment"]].rename(columns={"environment": "genotype"})
+    data = bc.read(anndata.AnnData(WIDE.T, obs), times=SHEET.time, transform="none")
+    assert design(data) == DESIGN
 
 
 def test_anndata(tmp_path, check):

@@ -32,6 +32,9 @@ def read_header(read):
         ("CT18|ct19|CT 20", [18, 19, 20], "h"),
         ("day1_ZT4|day1_ZT16|day2_ZT4", [28, 40, 52], "h"),
         ("t0|t=5|Time 10", [0, 5, 10], None),
+        ("ZT4_day1|ZT16_day1|ZT4_day2", [28, 40, 52], "h"),
+        ("0000|0030|0060|0090", [0, 30, 60, 90], None),
+        ("00h|05h|10h", [0, 5, 10], "h"),
         ("X18|X19|X20", [18, 19, 20], None),
         ("Day 1|day2|D7", [1, 2, 7], "d"),
         ("0|0.1|0.2|0.5|1", [0, 0.1, 0.2, 0.5, 1], None),
@@ -65,6 +68,9 @@ def test_times(read_header, header, times, unit):
         "Rep A T0|Rep B T0|Rep A T4|Rep B T4",
         "ZT0_1|ZT0_2|ZT4_3|ZT4_4",
         "T0R1|T0R2|T4R1|T4R2",
+        "CT0_1_A|CT0_2_B|CT4_3_C|CT4_4_D",
+        "CT0_AD_1|CT0_AE_2|CT4_AB_1|CT4_BB_2",
+        "ZT0_m17|ZT0_m23|ZT4_m8|ZT4_m31",
     ],
 )
 def test_replicates(read_header, header):
@@ -85,6 +91,15 @@ def test_replicates(read_header, header):
         ("0min mock|30min mock|0min virus|30min virus", "mock", "virus"),
         ("10mM_0h|10mM_30h|50mM_0h|50mM_30h", "10mM", "50mM"),
         ("a/KO-0.bam|a/KO-30.bam|a/WT-0.bam|a/WT-30.bam", "KO", "WT"),
+        (
+            "KO/0/Aligned.out.bam|KO/30/Aligned.out.bam|WT/0/Aligned.out.bam|WT/30/Aligned.out.bam",
+            "KO",
+            "WT",
+        ),
+        ("0h_knockout.bam|30h_knockout.bam|0h_wt.bam|30h_wt.bam", "knockout", "wt"),
+        ("day0_KO_ZT0|day1_KO_ZT6|day0_WT_ZT0|day1_WT_ZT6", "KO", "WT"),
+        ("ko7_0h|ko9_30h|wt3_0h|wt5_30h", "ko", "wt"),
+        ("Oct4_0h|Oct4_30h|Sox2_0h|Sox2_30h", "Oct4", "Sox2"),
         ("S1_0h|S1_30h|S2_0h|S2_30h", "S1", "S2"),
         ("2D_0h|2D_30h|3D_0h|3D_30h", "2D", "3D"),
         ("ZT0_F|ZT30_F|ZT0_M|ZT30_M", "F", "M"),
@@ -121,6 +136,26 @@ def test_environments(read_header, header, first, second):
         "1.1|1.2|2.1|2.2",
         "6mo_ZT0|6mo_ZT4|18mo_ZT0|18mo_ZT4",
         "0-2h|2-4h|4-6h",
+        "X.2h|X0h|X2h",
+        "X.2|X0|X4",
+        "T-30|T0|T30",
+        "WT_.2h|WT_0h|WT_2h",
+        "WT_m2h|WT_0h|WT_2h",
+        "WT_minus2h|WT_minus1h|WT_0h|WT_1h|WT_2h",
+        "WT_0h|WT_0_5h|WT_1h|WT_1_5h",
+        "WT_0_0h|WT_0_5h|WT_1_0h|WT_1_5h",
+        "WT_T0|WT_T0_5|WT_T2|WT_T2_5",
+        "0h|05h|1h|2h",
+        "0800|1200|0000",
+        "WT_0800h|WT_1200h|WT_1600h",
+        "1000|1400|1800",
+        "8 am|2 pm|10 am|4 pm",
+        "1-Mar|3-Mar|8-Mar",
+        "20240301|20240303|20240308",
+        "45352|45354|45359",
+        "D1_ZT0|D1_ZT12|D2_ZT0|D2_ZT12",
+        "4h_day1|16h_day1|4h_day2|16h_day2",
+        "|".join(f"ENSG{37 * i:011}" for i in range(8)),
     ],
 )
 def test_doubtful_names_are_asked_about_and_times_settle_them(read_header, header):
@@ -128,6 +163,47 @@ def test_doubtful_names_are_asked_about_and_times_settle_them(read_header, heade
         read_header(header)
     times = list(range(header.count("|") + 1))
     assert list(read_header(header, times=times).times) == times
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{e}_D{t}_{r}",
+        "{e}{n}",
+        "{e}-T{t}-rep{r}",
+        "S{n}_{e}_{t}{a}",
+        "x/{e}_t{t}_r{r}/Aligned.out.bam",
+    ],
+)
+def test_groups_stay_apart_when_times_are_given(read_header, form):
+    cells = [(e, t, r) for e in ("ko", "wt") for t in (0, 1, 3) for r in (1, 2)]
+    names = [form.format(e=e, t=t, r=r, a=" ab"[r], n=10 + n) for n, (e, t, r) in enumerate(cells)]
+    times = [24 * t for _, t, _ in cells]
+    data = read_header("|".join(names), times=times)
+    assert list(data.environments) == [e for e, _, _ in cells]
+    assert list(data.values[0]) == list(range(12))
+    pooled = read_header("|".join(names), times=times, environment_columns="none")
+    assert pooled.environment_names == ("all",)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "a|b|c|d",
+        "T1_1|T1_2|T2_1|T2_2",
+        "T1_A|T1_B|T2_A|T2_B",
+        "mouse1_T1|mouse2_T1|mouse1_T2|mouse2_T2",
+    ],
+)
+def test_replicates_stay_replicates_when_times_are_given(read_header, header):
+    assert read_header(header, times=[0, 0, 4, 4]).environment_names == ("all",)
+
+
+def test_numbered_groups_are_asked_about(read_header):
+    header, times = "P1_a|P2_a|P1_b|P2_b", [0, 0, 4, 4]
+    with pytest.raises(bc.InputError, match=r"differ in 'P1', 'P2'.*--environment-columns"):
+        read_header(header, times=times)
+    assert read_header(header, times=times, environments=[*"xyxy"]).environment_names == ("x", "y")
 
 
 def test_a_number_without_a_unit_among_others_is_asked_about(read_header):
