@@ -34,6 +34,22 @@ def test_lists_take_commas_or_spaces(capsys, times):
     assert "at 5, 7 h" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("times", [["-2,7"], ["-2h", "7h"]])
+def test_times_may_begin_with_a_minus(capsys, times):
+    assert main(["check", "table.csv", "--times", *times]) == 0
+    assert "at -2, 7" in capsys.readouterr().out
+
+
+def test_check_says_what_will_be_allowed_for(capsys):
+    Path("table.csv").write_text("gene,a,b,c,d\ng,1,2,3,5\n")
+    Path("sheet.csv").write_text("sample,time,batch,rin\na,0,x,7\nb,0,y,8\nc,4,x,9\nd,4,y,6\n")
+    for adjust, said in [([], "'batch'"), (["--adjust", "rin,batch"], "'rin', 'batch'")]:
+        assert main(["check", "table.csv", "--samples", "sheet.csv", *adjust]) == 0
+        assert f"allows for {said}." in capsys.readouterr().out
+    assert main(["check", "table.csv", "--samples", "sheet.csv", "--adjust", "none"]) == 0
+    assert "allows for" not in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -1,10 +1,11 @@
 """GEO series matrices, which describe their samples in lines above the table."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 
 from bayescycle.data import vocabulary as words
-from bayescycle.data.readers.sample_names import have_clear_times
+from bayescycle.data.readers.sample_names import UnclearTimes, parse_names
 from bayescycle.data.readers.table import Source, Table
 
 
@@ -35,8 +36,12 @@ def read_geo(source: Source) -> Source | None:
         return replace(source, sheet=sheet)
     title_of = dict(zip(sheet.strings(0), titles, strict=True))
     source = replace(source, sheet=sheet, aliases=[title_of.get(n, n) for n in table.header])
-    timed_by_titles = have_clear_times(titles) and not sheet.named(words.TIME)
-    return source.by_aliases() if timed_by_titles else source
+    if not sheet.named(words.TIME):
+        # Titles that spell the design are the better names.
+        with suppress(UnclearTimes):
+            parse_names(titles)
+            return source.by_aliases()
+    return source
 
 
 def _entries(label: str, cell: str) -> list[tuple[str, str]]:
