@@ -1,4 +1,4 @@
-"""Find the cycling genes of a synchronised culture, and compare cultures."""
+"""Find the genes that cycle, daily or in a synchronised culture, and compare environments."""
 
 from argparse import ArgumentParser, Namespace
 from functools import partial
@@ -17,10 +17,20 @@ if TYPE_CHECKING:
 
 def add_options(parser: ArgumentParser) -> None:
     """Add the options of `cycle`."""
-    add = parser.add_argument_group("the culture and the calls").add_argument
+    add = parser.add_argument_group("the cycle and the calls").add_argument
     add("--markers", metavar="A,B,C|FILE", help="genes known to cycle (default: search all genes)")
     add(
-        "--period", nargs=2, type=POSITIVE, metavar=("LOW", "HIGH"), help="where to seek the period"
+        "--period",
+        nargs="+",
+        type=POSITIVE,
+        metavar="T",
+        help="a known period, or LOW HIGH to search between (default: search, or one day)",
+    )
+    add(
+        "--rhythm",
+        choices=("auto", "released", "steady"),
+        default="auto",
+        help="a culture released from arrest, or a steady rhythm such as a daily one",
     )
     add("--fdr", type=SHARE, metavar="RATE", help="of the calls (default: 0.05; templates: 0.01)")
     add("--smallest-amplitude", type=SIZE, metavar="SIZE", help="what a cycle must exceed")
@@ -59,15 +69,17 @@ def analyse(options: Namespace, folder: Path, banner: str = "") -> "Page":
         data = running.read_data(options)
         named = options.markers is not None
         markers = inputs.read_markers(options.markers, data, options) if named else None
-    with step("Estimating the culture"):
-        analysis = find_cycling(data, markers, model=model, seed=options.seed, **settings)
+    with step("Estimating the cycle"):
+        analysis = find_cycling(data, markers, model=model, **settings)
     for table in TABLES:
         with step(f"Computing {table}.csv"):
             getattr(analysis, table)
     posterior, fitted = None, analysis.fit.data
     cycling = np.array([analysis.cycles[name] for name in fitted.environments])
     if options.bayes and cycling.any():
-        posterior = running.sample(partial(model.sample, fitted.take_samples(cycling)), options)
+        posterior = running.sample(
+            partial(analysis.fit.model.sample, fitted.take_samples(cycling)), options
+        )
     with step("Writing the report"):
         record = running.record(options, banner, options.markers)
         return write_cycle(folder, analysis, posterior, record)
@@ -76,9 +88,16 @@ def analyse(options: Namespace, folder: Path, banner: str = "") -> "Page":
 def _model(options: Namespace) -> "RandomPeriods":
     from bayescycle.periods.model import RandomPeriods
 
-    shared = {"period_range": options.period, "attenuation": not options.no_attenuation}
+    if len(ends := options.period or []) > 2:
+        raise InputError(f"--period takes one period, or two to search between; got {len(ends)}.")
+    periods = (ends[0], ends[-1]) if ends else None
+    shared: dict[str, Any] = {"period_range": periods, "attenuation": not options.no_attenuation}
     if not options.paper:
-        return RandomPeriods(**shared, **given(options, "noise"))
+        return RandomPeriods(**shared, **given(options, "noise", "rhythm"))
+    if options.rhythm == "steady":
+        raise InputError(
+            "The published method is for a released culture. Drop --paper or --rhythm."
+        )
     if options.noise == "student-t":
         raise InputError("The published method has Gaussian noise. Drop --paper or --noise.")
     return RandomPeriods.paper(**shared)
@@ -88,6 +107,7 @@ def _settings(options: Namespace) -> dict[str, Any]:
     from bayescycle.periods.screening.templates import Templates
 
     settings = given(options, "fdr", "smallest_amplitude", "test_method", "resamples")
+    settings |= given(options, "reference", "seed")
     names = (name for name in vars(options) if name.startswith("template_"))
     if chosen := given(options, *names):
         fields = {name.removeprefix("template_"): value for name, value in chosen.items()}

@@ -17,3 +17,6 @@ TREND_GENES = 100
 CONFOUNDED = 0.5
 """A column is confounded with what is tested if it can explain this share of a tested pattern,
 which doubles the variance of that estimate."""
+
+RARE_NOISE = 0.005
+"""A covariance that fewer of the genes have is not worth fitting to all of them."""

@@ -12,14 +12,16 @@ from bayescycle.data.timecourse import TimeCourse
 from bayescycle.data.wording import count, quote
 from bayescycle.errors import InputError
 from bayescycle.inference.circular import wrap_phase
-from bayescycle.periods import plotting, tables
+from bayescycle.linear.quality import notes_on_weights, sample_quality
+from bayescycle.periods import finding, plotting, tables
 from bayescycle.periods.estimation.least_squares import fit_each
 from bayescycle.periods.estimation.problem import determined
 from bayescycle.periods.estimation.trajectory import PARAMETERS, as_curves, trajectories
 from bayescycle.periods.fit import PeriodsFit
-from bayescycle.periods.model import RandomPeriods
+from bayescycle.periods.model import RandomPeriods, Rhythm
 from bayescycle.periods.screening.markers import find_markers
 from bayescycle.periods.screening.screen import Screen
+from bayescycle.periods.screening.usable import checked_data
 from bayescycle.plots import heat_map, phases, series
 from bayescycle.plots.display import notebook_html
 from bayescycle.plots.style import SomeAxes, value_unit
@@ -27,6 +29,11 @@ from bayescycle.plots.time_axis import TimeAxis
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+# With more pairs of environments, the findings describe only those with the reference.
+_DESCRIBED_PAIRS = 6
+_TEST_COLUMNS = ["test", "environment", "other_environment", "gene", "effect", "statistic", "df"]
+_TEST_COLUMNS += ["p_value", "method", "lower", "upper"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,27 +46,41 @@ class CycleAnalysis:
         The fit of the markers, whether they were named or found.
     screen : Screen
         The data and the options of the screen.
+    given : TimeCourse
+        The data with any failed samples, which the screen left out.
+    asked : RandomPeriods
+        The model as it was given, before the data settled its rhythm.
     test_method, resamples
         For `tests`.
     """
 
     fit: PeriodsFit
     screen: Screen
+    given: TimeCourse
+    asked: RandomPeriods
     test_method: Literal["one-step", "whitened", "blocks"] | None = None
     resamples: int = 2000
 
-    @property
+    @cached_property
     def cycles(self) -> dict[str, bool]:
         """Whether a cycle was found in each environment. The published method assumes one."""
-        cultures = self.screen.cultures.items()
+        called = self.genes.groupby("environment", sort=False)["cycling"].any()
         assumed = self.fit.model.procedure.assumes_cycle
-        return {name: culture.cycles or assumed for name, culture in cultures}
+        return {
+            name: assumed or bool(called[name] if culture.steady else culture.cycles)
+            for name, culture in self.screen.cultures.items()
+        }
+
+    @property
+    def rhythm(self) -> str:
+        """The kind of rhythm that genes were tested for: "released" or "steady"."""
+        return "steady" if next(iter(self.screen.cultures.values())).steady else "released"
 
     @cached_property
     def culture(self) -> pd.DataFrame:
         """Each environment's period, σ and half-life; empty where no cycle was found."""
         table = self.fit.culture_at(self.screen.level)
-        table.loc[~table["environment"].map(self.cycles), "estimate":] = np.nan
+        table.loc[~table["environment"].map(self._estimated), "estimate":] = np.nan
         return table
 
     @property
@@ -79,67 +100,80 @@ class CycleAnalysis:
 
     @cached_property
     def tests(self) -> pd.DataFrame:
-        """The tests of `PeriodsFit.all_tests`, without results where no cycle was found."""
+        """The tests of `PeriodsFit.all_tests`, and `same_phase`: the shift that all genes share.
+
+        They have no results where no cycle was found.
+        """
         table = self.fit.all_tests(
             method=self.test_method, resamples=self.resamples, seed=self.screen.seed
         )
-        still = [name for name, cycles in self.cycles.items() if not cycles]
-        void = table[["environment", "other_environment"]].isin(still).any(axis=1)
+        rows = [
+            {"test": "same_phase", "environment": a, "other_environment": b, "gene": ""}
+            | shift.test(self.screen.level)
+            for (a, b), shift in self.screen.shifts.items()
+        ]
+        if rows:
+            table = pd.concat([table, pd.DataFrame(rows)] if len(table) else [pd.DataFrame(rows)])
+            table = table.reindex(columns=_TEST_COLUMNS)
+            table = table.sort_values("gene", key=lambda genes: genes != "", kind="stable")
+        found = [name for name, estimated in self._estimated.items() if estimated]
+        void = ~table[["environment", "other_environment"]].isin([*found, ""]).all(axis=1)
+        void &= table["test"] != "same_phase"
         table.loc[void, ["effect", "statistic", "p_value"]] = np.nan
         table.loc[void, "method"] = "no cycle was found"
-        return table
+        return table.reset_index(drop=True)
+
+    @cached_property
+    def sample_quality(self) -> pd.DataFrame:
+        """Each sample's depth, size factor and weight, and whether it was left out."""
+        return sample_quality(self.given, self.screen.data, self.screen.sample_weights)
 
     @property
     def findings(self) -> list[str]:
         """What was found, in plain sentences."""
-        several = len(self.cycles) > 1
-        sentences = [f"{name}: " * several + self._finding(name) for name in self.cycles]
-        for pair, rows in self.changes.groupby(["environment", "other_environment"], sort=False):
-            counts = rows["change"].value_counts()
-            words = {"kept": "kept their cycle", "lost": "lost it", "gained": "gained one"}
-            words |= {"shifted": "shifted", "amplitude": "changed in amplitude"}
-            listed = ", ".join(f"{counts.get(key, 0):,} {word}" for key, word in words.items())
-            sentences.append("From {} to {}, of the genes: ".format(*pair) + f"{listed}.")
-        return sentences
+        screen, several = self.screen, len(self.cycles) > 1
+        assumed = self.fit.model.period_range != self.asked.period_range
+        sentences = [
+            f"{name}: " * several
+            + (
+                finding.of_environment(screen, name, self.culture.query("environment == @name"))
+                if cycles
+                else finding.of_no_cycle(screen, name, assumed)
+            )
+            for name, cycles in self.cycles.items()
+        ]
+        if any(self.cycles.values()):
+            pairs = self.changes.groupby(["environment", "other_environment"], sort=False)
+            first = screen.data.environment_names[0]
+            sentences += [
+                finding.of_changes(screen, pair, rows)
+                for pair, rows in pairs
+                if pairs.ngroups <= _DESCRIBED_PAIRS or pair[0] == first
+            ]
+        if screen.templates:
+            return sentences
+        if assumed or any(self.cycles.values()):
+            sentences.append(finding.of_rhythm(screen, self.asked.rhythm != "auto", assumed))
+        left_out = screen.data.notes[len(self.given.notes) :]
+        return [*sentences, *left_out, *notes_on_weights(self.sample_quality), *screen.design_notes]
 
-    def _finding(self, name: str) -> str:
-        if not self.cycles[name]:
-            hint = (
-                " Markers or a narrow range of periods make the test more sensitive, and one of "
-                "them is needed if the samples span only about one cycle."
-                if self.fit.searched and self.fit.model.period_range is None
-                else ""
-            )
-            return f"No cycle was found, so no gene is called.{hint}"
-        unit = f" {self.screen.data.time_unit}" if self.screen.data.time_unit else ""
-        culture = self.culture[self.culture["environment"] == name].set_index("parameter")
-        period, sigma, half_life = (culture.loc[key] for key in ("period", "sigma", "half_life"))
-        genes = self.genes[(self.genes["environment"] == name) & (self.genes["status"] == "ok")]
-        if not self.fit.model.attenuation:
-            fading = "Sigma was fixed at 0."
-        elif sigma.lower > 0:
-            fading = (
-                f"Cells differ in period by sigma = {sigma.estimate:.2g}, which halves the "
-                f"amplitude by time {half_life.estimate:.3g}{unit}."
-            )
-        else:
-            fading = f"No loss of synchrony is evident: sigma is at most {sigma.upper:.2g}."
-        interval = (
-            f"{self.screen.level:.0%} interval {period.lower:.4g} to {period.upper:.4g}"
-            if period.lower < period.upper
-            else "fixed"
-        )
-        size = (
-            f" with an amplitude over {genes['smallest_amplitude'].min():.2g}"
-            if "smallest_amplitude" in genes
-            else ""
-        )
-        return (
-            f"The period is {period.estimate:.4g}{unit} ({interval}). {fading} Of "
-            f"{count(len(genes), 'gene')}, "
-            f"{genes['cycling'].sum():,} cycle{size}, at a false discovery rate of "
-            f"{self.screen.false_discovery_rate:.3g}."
-        )
+    @property
+    def _estimated(self) -> dict[str, bool]:
+        """Whether each environment's own fit describes a cycle. One may borrow another's period."""
+        cultures = self.screen.cultures
+        fixed = all(c.bounds.period[0] == c.bounds.period[1] for c in cultures.values())
+        own = fixed or not any(culture.shown for culture in cultures.values())
+        return {n: found and (own or cultures[n].shown) for n, found in self.cycles.items()}
+
+    def wave_curves(self, environment: str, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """Return the curves of the genes at `rows` of the data: the trend and both harmonics."""
+        genes = self._in(environment).iloc[rows]
+        curves = genes[list(PARAMETERS)].to_numpy(float)
+        known, means = np.isfinite(curves).all(axis=1), np.full((len(rows), len(times)), np.nan)
+        if known.any():
+            means[known] = trajectories(times, curves[known])
+        second = self.screen.cultures[environment].wave(times, harmonic=2)
+        return means + (harmonic_coefficients(genes)[:, None] * second).real
 
     def plot_genes(self, genes: Iterable[str] | None = None, axes: SomeAxes = None) -> np.ndarray:
         """Draw any genes' values and curves, a panel each; by default, the 10 of best rank.
@@ -162,11 +196,7 @@ class CycleAnalysis:
         names, frames = tables.gene_labels(data.take(rows)), []
         for name in data.environment_names:
             times = plotting.plotting_times(data, name)
-            curves = self._in(name).iloc[rows][list(PARAMETERS)].to_numpy(float)
-            known = np.isfinite(curves).all(axis=1)
-            means = np.full((len(rows), len(times)), np.nan)
-            if known.any():
-                means[known] = trajectories(times, curves[known])
+            means = self.wave_curves(name, rows, times)
             frames.append(tables.curve_table(names, name, times, means, means, means))
         table = pd.concat(frames, ignore_index=True).drop(columns=["lower", "upper"])
         part, periods = (
@@ -279,12 +309,16 @@ def find_cycling(
     markers: Iterable[str] | None = None,
     *,
     model: RandomPeriods | None = None,
+    period: float | tuple[float, float] | None = None,
+    rhythm: Rhythm | None = None,
+    adjust: str | Iterable[str] | None = None,
+    reference: str | None = None,
     test_method: Literal["one-step", "whitened", "blocks"] | None = None,
     resamples: int = 2000,
     seed: int = 0,
     **options: Any,
 ) -> CycleAnalysis:
-    """Estimate each environment's culture, and screen every gene against it.
+    """Estimate each environment's cycle, and screen every gene against it.
 
     Parameters
     ----------
@@ -293,6 +327,14 @@ def find_cycling(
         Genes known to cycle. Without them the table is searched for a cycle.
     model : RandomPeriods, optional
         `RandomPeriods.paper()` runs the published procedure.
+    period : float or (float, float), optional
+        A known period, or a range to search, in place of the model's `period_range`.
+    rhythm : {"auto", "released", "steady"}, optional
+        In place of the model's.
+    adjust : str or iterable of str, optional
+        Columns of the sample sheet to allow for: see `TimeCourse.adjusted_for`.
+    reference : str, optional
+        The environment that the others are set against. By default, one named like a control.
     test_method, resamples
         The `method` and `resamples` of `PeriodsFit.all_tests`.
     seed : int
@@ -300,14 +342,26 @@ def find_cycling(
         Those of `PeriodsFit.screen`, such as `fdr`.
     """
     model = model or RandomPeriods()
+    if period is not None:
+        model = replace(model, period_range=period if np.ndim(period) else (period, period))  # type: ignore[arg-type]
+    asked = model if rhythm is None else replace(model, rhythm=rhythm)
+    given = asked.procedure.arrange(checked_data(data).adjusted_for(adjust), reference)
+    data = asked.procedure.sound_samples(given)
     if markers is not None:
-        fit = model.fit(data.select(markers), seed=seed)
-    elif len(data.genes) <= model.procedure.most_assumed_markers:
-        fit = model.fit(data, seed=seed)
+        chosen = data.select(markers)
+        fit = asked.settled(chosen, markers=True).fit(chosen, seed=seed)
+    elif len(data.genes) <= asked.procedure.most_assumed_markers:
+        fit = asked.fit(data, seed=seed)
     else:
-        found = find_markers(data, model.bounds)
+        model = asked.settled(data, markers=False)
+        found = find_markers(data, model.bounds, model.steady)
         fit = model.fit(found.data, seed=seed)
         fit = replace(fit, notes=(*found.notes, *fit.notes), searched=found.evidence)
-    return CycleAnalysis(
-        fit, fit.prepare_screen(data, seed=seed, **options), test_method, resamples
-    )
+    screen = fit.prepare_screen(data, seed=seed, **options)
+    return CycleAnalysis(fit, screen, given, asked, test_method, resamples)
+
+
+def harmonic_coefficients(genes: pd.DataFrame) -> np.ndarray:
+    """Return K exp(iφ) of the second harmonic in each row of genes.csv, or 0 if it has none."""
+    second = genes.reindex(columns=["harmonic_amplitude", "harmonic_phase"]).fillna(0.0)
+    return (second["harmonic_amplitude"] * np.exp(1j * second["harmonic_phase"])).to_numpy()

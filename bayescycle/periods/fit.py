@@ -262,7 +262,8 @@ class PeriodsFit(PeriodsResult):
         level : float
             Of the intervals.
         smallest_amplitude : float, optional
-            What a cycle must exceed. By default, enough to stand out from the other genes.
+            What a cycle must exceed. 0 means any wave, which is the default for a steady rhythm. In
+            a released culture, the default is enough to stand out from the other genes.
         templates : Templates, optional
             Screen by correlation, as published. `paper()` does, with its 24 templates.
         seed : int
@@ -278,8 +279,10 @@ class PeriodsFit(PeriodsResult):
         if self.model.periods != "shared":
             raise InputError("The screen needs one period for the culture: fit shared periods.")
         cultures = self.data, self.cultures, self.searched, self.model.bounds
-        templates = templates or self.model.procedure.templates
-        return Screen(*cultures, data, templates=templates, **options)
+        procedure = self.model.procedure
+        options["rhythm"] = self.model.rhythm if procedure.chooses_rhythm else "released"
+        options["templates"] = templates or procedure.templates
+        return Screen(*cultures, procedure.sound_samples(data), **options)
 
     @property
     def log_likelihood(self) -> float:

@@ -30,7 +30,8 @@ from bayescycle.periods.fit import PeriodsFit
 from bayescycle.periods.procedure import DEFAULT, PUBLISHED, Procedure
 from bayescycle.periods.screening.evidence import Evidence
 from bayescycle.periods.screening.markers import find_markers
-from bayescycle.periods.screening.usable import split_environments
+from bayescycle.periods.screening.rhythm import settle_before_fit, settled_note
+from bayescycle.periods.screening.usable import checked_data, split_environments
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -44,6 +45,8 @@ type Rhythm = Literal["auto", "released", "steady"]
 _QUIET_DEFAULTS = {"rhythm": "auto", "harmonics": 1}
 # Whether the model has these terms depends on the data, so their priors are printed only if given.
 _OF_DESIGN = ("baseline", "adjustment")
+# A prior on one of these says that the user has a released culture in mind.
+_OF_RELEASE = {"sigma", "slope", "correlation", "replicate_correlation"}
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,9 @@ class RandomPeriods:
     rhythm : {"auto", "released", "steady"}
         A culture that is released at time 0 may fade and drift. A steady rhythm, such as an
         animal's daily one, has σ = 0, no slope and independent samples, whatever `attenuation` and
-        `serial` say. Here "auto" is "released"; `analyse_cycle` chooses from the data.
+        `serial` say. "auto" takes one day of samples to be steady, with a period of a day unless
+        the genes show another. Longer series are fitted as released, and screened as steady if
+        they do not fade.
     harmonics : {1, 2}
         2 adds a wave of half the period, for peaks that are sharp or skewed.
     period_range : (float, float), optional
@@ -199,6 +204,22 @@ class RandomPeriods:
         }
         return [name for name in DEFAULT_PRIORS if wanted.get(name, True)]
 
+    def settled(self, data: TimeCourse, *, markers: bool | None = None) -> Self:
+        """Return the model that the design calls for: one day of samples is a steady rhythm.
+
+        `markers` says whether the genes are known to cycle, as a short list is by default.
+        """
+        left_open = self.rhythm != "released" and self.periods == "shared"
+        if not (left_open and self.procedure.chooses_rhythm) or self.priors.keys() & _OF_RELEASE:
+            return self
+        markers = len(checked_data(data).genes) <= rules.MAX_MARKERS if markers is None else markers
+        periods = self.bounds(data.times).period if "period" in self.priors else self.period_range
+        changes = settle_before_fit(data, periods, markers=markers)
+        if "period" in self.priors:
+            changes.pop("period_range", None)
+        same = all(getattr(self, name) == value for name, value in changes.items())
+        return self if same else replace(self, **changes)
+
     def fit(self, data: TimeCourse, *, seed: int = 0) -> PeriodsFit:
         """Return the mode of the posterior, found without starting values.
 
@@ -211,6 +232,9 @@ class RandomPeriods:
                 "Pooled periods have no mode worth reporting. Use sample, or fit with periods "
                 '"shared" or "per_gene".'
             )
+        if (settled := self.settled(data)) is not self:
+            fit = settled.fit(data)
+            return replace(fit, notes=(*fit.notes, settled_note(settled.period_range)))
         data, notes, searched = self._choose_genes(data)
         model, fit_culture = self, self.procedure.fit_culture
         if len(data.genes) > self.procedure.most_genes:
@@ -231,7 +255,7 @@ class RandomPeriods:
         """
         from bayescycle.periods.bayes.graph import build_model
 
-        return build_model(*self._for_sampling(data)[:2])
+        return build_model(*self.settled(data)._for_sampling(data)[:2])
 
     def sample(
         self,
@@ -252,20 +276,20 @@ class RandomPeriods:
         from bayescycle.periods.bayes.draws import sample_posterior
         from bayescycle.periods.posterior import PeriodsPosterior
 
-        sampler = Sampler(draws, tune, chains, target_accept)
-        data, starts, notes = self._for_sampling(data)
+        sampler, model = Sampler(draws, tune, chains, target_accept), self.settled(data)
+        data, starts, notes = model._for_sampling(data)
         idata, problems = (
             sample_posterior(data, starts, sampler, seed),
             tuple(s.problem for s in starts),
         )
         verdict = judge(idata, angles=["phase"])
-        return PeriodsPosterior(self, data, tuple(notes), idata, verdict, problems)
+        return PeriodsPosterior(model, data, tuple(notes), idata, verdict, problems)
 
     def sample_prior(self, data: TimeCourse, *, draws: int = 500, seed: int = 0) -> "xr.DataTree":
         """Draw parameters from the priors, and data from them, for a prior predictive check."""
         from bayescycle.periods.bayes.draws import sample_prior
 
-        return sample_prior(*self._for_sampling(data)[:2], draws, seed)
+        return sample_prior(*self.settled(data)._for_sampling(data)[:2], draws, seed)
 
     def _for_sampling(self, data: TimeCourse) -> tuple[TimeCourse, Any, list[str]]:
         from bayescycle.periods.bayes.starts import Start
@@ -284,7 +308,7 @@ class RandomPeriods:
         parts = split_environments(data, self.bounds)
         notes, searched = [], {}
         if len(data.genes) > self.procedure.most_genes and self.periods != "per_gene":
-            found = find_markers(data, self.bounds)
+            found = find_markers(self.procedure.sound_samples(data), self.bounds, self.steady)
             data, notes, searched = found.data, found.notes, found.evidence
             parts = {name: data.environment(name) for name in parts}
         free = {"period", "sigma"} & set(self._prior_names())

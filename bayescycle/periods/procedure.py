@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
 
+from bayescycle.data.timecourse import TimeCourse
+from bayescycle.linear.quality import without_failed_libraries
 from bayescycle.periods import rules
 from bayescycle.periods.estimation.culture_fit import CultureFit, LeastSquaresFit, ModeFit
 from bayescycle.periods.estimation.problem import Problem
@@ -21,6 +23,12 @@ class Procedure:
         Whether each gene has a noise variance of its own.
     fit_culture : callable
         Fits one environment.
+    chooses_rhythm : bool
+        Whether the data can make the rhythm steady, where the model leaves that open.
+    arrange : callable
+        Puts the reference environment first, given its name or None.
+    sound_samples : callable
+        Leaves out the samples that failed.
     extends_curves : bool
         Whether the curves allow for the sample sheet, and in a long series for a bent baseline.
     fits_with_priors : bool
@@ -41,6 +49,9 @@ class Procedure:
 
     variances: Variances
     fit_culture: Callable[[Problem], CultureFit]
+    chooses_rhythm: bool
+    arrange: Callable[[TimeCourse, str | None], TimeCourse]
+    sound_samples: Callable[[TimeCourse], TimeCourse]
     extends_curves: bool
     fits_with_priors: bool
     estimator: str
@@ -55,6 +66,9 @@ class Procedure:
 DEFAULT = Procedure(
     variances=GeneVariances(),
     fit_culture=ModeFit.of,
+    chooses_rhythm=True,
+    arrange=TimeCourse.with_reference,
+    sound_samples=without_failed_libraries,
     extends_curves=True,
     fits_with_priors=True,
     estimator="at the posterior mode, with noise that is {noise}, and with 95% intervals from a "
@@ -70,6 +84,9 @@ DEFAULT = Procedure(
 PUBLISHED = Procedure(
     variances=CommonVariance(),
     fit_culture=LeastSquaresFit.of,
+    chooses_rhythm=False,
+    arrange=lambda data, reference: data if reference is None else data.with_reference(reference),
+    sound_samples=lambda data: data,
     extends_curves=False,
     fits_with_priors=False,
     estimator="by least squares, with 95% intervals from the published sandwich covariance",

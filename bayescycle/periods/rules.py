@@ -59,3 +59,69 @@ DISTORTED_RANGES = 3
 
 FDR = 0.05
 """The customary false discovery rate."""
+
+TIMES_THE_MEDIAN, SHARE_OF_STRONGEST = 2.0, 0.2
+"""After a release nearly every gene moves a little, so a call must be twice the median gene's
+amplitude. In a table of chosen genes that gene cycles too, and a fifth of the strongest is
+enough."""
+
+HARMONIC_OVERLAP, HARMONIC_DF = 0.5, 3
+"""A second harmonic is fitted if the other columns can make at most half of it, so that it does not
+blur the wave, and if it leaves this many residual degrees of freedom."""
+
+# Which rhythm it is
+
+SAMPLES_PER_CYCLE, REPEATED_CYCLES = 3, 1.5
+"""Three times fix a cosine, and one and a half cycles show that it comes round again."""
+
+DAILY = 1 / 6
+"""Periods from 20 to 28 hours are circadian."""
+
+FADING, EVIDENT_ERRORS = 0.25, 3.0
+"""A wave fades if it loses a quarter of its amplitude during the experiment. That, or a period
+other than a day, is evident once it is this many standard errors away."""
+
+# Whether a search has found a cycle
+
+SEARCHED_GENES = 10_000
+"""A cycle that this many genes of a larger table do not show is too rare to search for."""
+
+SIGNAL_TO_NOISE = 1.5
+"""The prior standard deviation of a cycling gene's coefficients, in units of its noise."""
+
+VOTERS = 200
+"""Only the best genes vote on a wave, or the slow drifts of the majority would outvote them."""
+
+SEARCH_MARKERS, POOLED_MARKERS = 100, 400
+"""The most markers that a search picks in one environment, and in all. More would add little."""
+
+LASTING_TIMES, TRANSIENT_SIGMA = 8, 0.5
+"""A wave that spans fewer times only fits outliers, and one with a larger σ has no second peak."""
+
+ODDS, EVIDENCE_PER_GENE = 20, 0.004
+"""The Bayes factor must be 20 to 1 for each wave on offer. Its logarithm must also grow with the
+genes, because the slightest fault in the model of noise adds up over them."""
+
+GENES_PER_FACTOR = 20
+"""It takes so many genes to learn each pattern of noise that they share."""
+
+# A gene's own period
+
+NOISE_BAND, NOISE_DF = 2.5, 8
+"""Noise up to this multiple of a wave's frequency sets the intervals of its period and σ. The band
+is widened until it has about so many degrees of freedom."""
+
+# Changes between environments
+
+SAME_WAVE = 0.15
+"""Two cultures' waves that differ by this share of their size count as equal, since each is
+measured against an estimated period and σ. It is a fortieth of a cycle, or a factor of 1.16 in
+amplitude."""
+
+LARGE_RATIO, LARGE_SHIFT = 3.0, 0.25
+"""A gene has kept its cycle only if its intervals rule out this ratio, and this share of a
+cycle."""
+
+SHIFT_GENES, SHIFT_AGREEMENT = 3, 1 / 8
+"""A shared shift needs three genes that cycle in both, half of them within this share of a
+cycle."""

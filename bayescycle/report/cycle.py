@@ -20,7 +20,7 @@ from bayescycle.report.page import Block, Figure, Page, Table, file_tags
 if TYPE_CHECKING:
     from bayescycle.periods.posterior import PeriodsPosterior
 
-TABLES = ("culture", "genes", "gene_fits", "tests", "changes")
+TABLES = ("culture", "genes", "gene_fits", "tests", "changes", "sample_quality")
 
 _MARKERS, _TOP_GENES, _CHANGED_GENES, _PAIRS = 20, 10, 10, 6
 _INTERVAL = {"estimate": "Estimate", "lower": "95% from", "upper": "to"}
@@ -30,6 +30,7 @@ _HYPOTHESES = {
     "common_period": "The fitted genes share one period and σ",
     "same_period": "The cultures have the same period",
     "same_sigma": "The cultures have the same σ",
+    "same_phase": "The genes share no shift in phase",
 }
 
 
@@ -37,28 +38,39 @@ def write_cycle(
     folder: Path, analysis: CycleAnalysis, posterior: "PeriodsPosterior | None", run: common.Run
 ) -> Page:
     """Write the tables, the saved results, the record of the run and the page; return the page."""
-    data, genes = analysis.screen.data, analysis.genes
+    data, genes, steady = analysis.screen.data, analysis.genes, analysis.rhythm == "steady"
     common.write_tables(folder, {name: getattr(analysis, name) for name in TABLES})
     analysis.fit.save(folder / "fit.nc")
     # The fit's notes are warnings, except the first after a search, which describes the search.
     # They concern the estimates of the cycle, so they are omitted if no cycle was found.
-    warnings = analysis.fit.notes[bool(analysis.fit.searched) :] * any(analysis.cycles.values())
+    warnings = analysis.fit.notes[bool(analysis.fit.searched) :] * _has_estimates(analysis)
     if posterior is None and run.options["bayes"]:
         warnings += ("No posterior was sampled, since there is no cycle to describe.",)
     sections: dict[str, Sequence[Block]] = {
-        "The culture": _culture(analysis),
+        "The rhythm" if steady else "The culture": _culture(analysis),
         "Cycling genes": _cycling(analysis),
-        "Between cultures": _comparison(analysis),
+        "Between environments": _comparison(analysis),
         "Posterior": [] if posterior is None else _posterior(folder, posterior),
         "Every gene": gene_blocks(folder, analysis),
         "What was read": common.input_blocks(data, genes),
-        "Methods": cycle_methods(analysis, posterior, run),
+        "Methods": cycle_methods(analysis, _shown_tests(analysis), posterior, run),
     }
-    findings = [*analysis.findings, *_differences(analysis.tests)]
+    findings = [*analysis.findings, *_differences(_shown_tests(analysis))]
     page = Page(
         "Cycling genes", findings, [*common.input_warnings(data, genes), *warnings], sections
     )
     return run.finish(folder, page, data, None if posterior is None else posterior.verdict)
+
+
+def _has_estimates(analysis: CycleAnalysis) -> bool:
+    """Whether a cycle was found, and its period or σ estimated, not given."""
+    return bool((analysis.culture["lower"] < analysis.culture["upper"]).any())
+
+
+def _shown_tests(analysis: CycleAnalysis) -> pd.DataFrame:
+    """The tests for the page. A steady rhythm has no loss of synchrony to test or compare."""
+    omitted = ["no_attenuation", "same_sigma"] * (analysis.rhythm == "steady")
+    return analysis.tests[analysis.tests["test"].isin(_HYPOTHESES.keys() - omitted)]
 
 
 def _differences(tests: pd.DataFrame) -> list[str]:
@@ -89,31 +101,33 @@ def _culture_table(caption: str, culture: pd.DataFrame, unit: str | None, file: 
 
 
 def _culture(analysis: CycleAnalysis) -> list[Block]:
-    if not any(analysis.cycles.values()):
+    if not _has_estimates(analysis):
         return []
-    data, tests, fit = analysis.screen.data, analysis.tests, analysis.fit
+    data, fit, culture = analysis.screen.data, analysis.fit, analysis.culture
     title = f"Estimates, from {count(len(fit.data.genes), 'marker')}"
     title += " that a search chose" * bool(fit.searched)
-    shown = tests[tests["test"].isin(_HYPOTHESES)].replace({"test": _HYPOTHESES})
-    columns = {"test": "Null hypothesis"} | _environment_columns(len(analysis.cycles))
-    return [
-        Figure.of(
-            "culture",
-            analysis.plot_culture,
-            "Loss of synchrony",
+    blocks: list[Block] = []
+    if analysis.rhythm == "steady":
+        culture = culture[culture["parameter"] == "period"]
+    else:
+        caption = (
             "The wave of a gene that peaks at time 0. It fades if cells drift out of step, and "
-            "has halved where the shaded envelope meets the dotted line.",
-        ),
-        _culture_table(title, analysis.culture, data.time_unit, "culture.csv"),
-        Table("Tests", shown, columns | {"p_value": "p-value", "method": "Method"}, "tests.csv"),
-    ]
+            "has halved where the shaded envelope meets the dotted line."
+        )
+        blocks.append(Figure.of("culture", analysis.plot_culture, "Loss of synchrony", caption))
+    blocks.append(_culture_table(title, culture, data.time_unit, "culture.csv"))
+    if len(tests := _shown_tests(analysis).replace({"test": _HYPOTHESES})):
+        columns = {"test": "Null hypothesis"} | _environment_columns(len(analysis.cycles))
+        columns |= {"p_value": "p-value", "method": "Method"}
+        blocks.append(Table("Tests", tests, columns, "tests.csv"))
+    return blocks
 
 
 def _markers(analysis: CycleAnalysis) -> Figure:
     markers = analysis.fit.data.genes
     title = "The markers" if len(markers) <= _MARKERS else f"The first {_MARKERS} markers"
     if all(analysis.cycles.values()):
-        caption = "The genes that gave the culture's estimates, with fitted curves and 95% bands."
+        caption = "The genes that gave the estimates, with fitted curves and 95% bands."
         return Figure.of("markers", analysis.fit.plot_genes, title, caption)
     rows = np.flatnonzero(pd.Index(analysis.screen.data.genes).isin(markers))
     draw = partial(analysis.plot_rows, rows[:_MARKERS])
@@ -148,7 +162,7 @@ def _cycling(analysis: CycleAnalysis) -> list[Block]:
     if len(top):
         title = "The top genes" + ", besides those markers" * (not fit.searched)
         draw = partial(analysis.plot_rows, top[: _MARKERS if fit.searched else _TOP_GENES])
-        caption = "By rank. A curve is the gene's wave and trend, without any transient at release."
+        caption = "By rank. A curve is the gene's fitted wave, with any second harmonic and trend."
         blocks.append(Figure.of("top_genes", draw, title, caption))
     return blocks
 
@@ -161,11 +175,17 @@ def _comparison(analysis: CycleAnalysis) -> list[Block]:
     counts = pairs["change"].value_counts().unstack(fill_value=0)
     counts = pairs[["offset"]].max().join(counts.reindex(columns=_CHANGES, fill_value=0))
     columns = {"environment": "From", "other_environment": "To"}
-    classes = {name: name.capitalize() for name in _CHANGES} | {"offset": "Offset (cycles)"}
+    classes = {name: name.capitalize() for name in _CHANGES} | {"offset": "Shared shift (cycles)"}
+    steady = analysis.rhythm == "steady"
+    shift = "shift" if steady else "relative_shift"
+    how = (
+        "on the clock that the environments share"
+        if steady
+        else "as shares of each culture's own cycle, after removing the shift that all genes share"
+    )
     blocks: list[Block] = [
-        "Each gene's two waves are compared directly, as shares of each culture's own cycle, after "
-        "removing the offset that all genes share. A gene that is called in one culture and not in "
-        "the other has not thereby changed: most such genes are undecided.",
+        f"Each gene's two waves are compared directly, {how}. A gene that is called in one "
+        "environment and not in the other has not thereby changed: most such genes are undecided.",
         Table("Genes, by how they changed", counts.reset_index(), columns | classes, "changes.csv"),
     ]
     numbers = {name: i for i, name in enumerate(data.environment_names, 1)}
@@ -180,8 +200,8 @@ def _comparison(analysis: CycleAnalysis) -> list[Block]:
             "phase_against_phase_{}_{}".format(*map(numbers.get, pair)),
             partial(analysis.plot_phase_against_phase, pair),
             "Phase against phase",
-            "The genes that cycle in both cultures, by how they changed. On the dashed line, a "
-            "gene keeps its place in the cycle.",
+            "The genes that cycle in both environments, by how they changed. On the dashed line, "
+            "a gene has only the shift that all genes share.",
         )
         for pair in itertools.islice(drawn, _PAIRS)
     ]
@@ -190,15 +210,17 @@ def _comparison(analysis: CycleAnalysis) -> list[Block]:
     )
     if len(changed):
         effects = {"change": "Change", "amplitude_ratio": "Amplitude ratio"}
-        effects |= {"relative_shift": "Shift (cycles)", "q_value": "q-value"}
+        effects |= {shift: "Shift (cycles)", "q_value": "q-value"}
         named = {"gene": "Gene"} | (columns if len(numbers) > 2 else {}) | effects
         rows = (changed.index % len(data.genes)).unique().to_numpy()
-        draw = partial(analysis.plot_rows, rows[:_CHANGED_GENES], in_cycles=True)
+        draw = partial(analysis.plot_rows, rows[:_CHANGED_GENES], in_cycles=not steady)
         # A wave that is absent from one culture has no phase there.
-        changed.loc[changed["change"].isin(["lost", "gained"]), "relative_shift"] = np.nan
+        changed.loc[changed["change"].isin(["lost", "gained"]), shift] = np.nan
         blocks += [
             Table("The clearest changes", changed.head(15), named, "changes.csv"),
-            Figure.of("changed_genes", draw, "The clearest changes, with the cultures overlaid"),
+            Figure.of(
+                "changed_genes", draw, "The clearest changes, with the environments overlaid"
+            ),
         ]
     return blocks
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayescycle.curves.quadrature import wave
-from bayescycle.periods.analysis import CycleAnalysis
+from bayescycle.periods.analysis import CycleAnalysis, harmonic_coefficients
 from bayescycle.periods.estimation.trajectory import PARAMETERS
 from bayescycle.periods.plotting import plotting_times
 from bayescycle.plots.style import value_unit, with_unit
@@ -46,8 +46,12 @@ def _explorer(analysis: CycleAnalysis) -> Explorer:
     columns |= {text: numbers(name) for name, text in headings.items() if name in genes}
     if "peak_time_upper" in genes:
         columns["± (95%)"] = numbers("peak_time_upper") - numbers("peak_time")
+    if "harmonic_q_value" in genes:
+        columns["q-value at half the period"] = numbers("harmonic_q_value")
     columns = {k: v for k, v in columns.items() if v.dtype.kind != "f" or np.isfinite(v).any()}
     parameters = np.stack([numbers(name) for name in PARAMETERS], axis=-1)
+    seconds = harmonic_coefficients(genes).reshape(len(names), -1)
+    harmonics = [1, 2] if seconds.any() else [1]
 
     def curves(environment: str, rows: np.ndarray) -> Curves:
         own, times = parameters[names.index(environment), rows], plotting_times(data, environment)
@@ -55,10 +59,14 @@ def _explorer(analysis: CycleAnalysis) -> Explorer:
         known = np.isfinite(own).all(axis=1)
         basis_of, cultures = pd.factorize(np.where(known, period + 1j * sigma, np.nan))
         basis_of[basis_of >= _MOST_WAVES] = -1
-        waves = np.array([wave(times, c.real, c.imag) for c in cultures[:_MOST_WAVES]], complex)
-        waves = waves.reshape(-1, len(times))
-        weights = np.c_[intercept, slope, amplitude * np.cos(phase), -amplitude * np.sin(phase)]
-        return Curves(times, np.stack([waves.real, waves.imag], axis=1), basis_of, weights)
+        waves = np.array(
+            [[wave(times, c.real / k, c.imag) for k in harmonics] for c in cultures[:_MOST_WAVES]],
+            complex,
+        ).reshape(-1, len(harmonics), len(times))
+        sizes = np.c_[amplitude * np.exp(1j * phase), seconds[names.index(environment), rows]]
+        sizes = sizes[:, : len(harmonics)]
+        weights = np.c_[intercept, slope, sizes.real, -sizes.imag]
+        return Curves(times, np.concatenate([waves.real, waves.imag], axis=1), basis_of, weights)
 
     return Explorer(
         data,

@@ -1,95 +1,153 @@
 """The methods paragraph of the `cycle` report."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from bayescycle.data.wording import count
+from bayescycle.linear.terms import Adjustment
+from bayescycle.periods.analysis import CycleAnalysis
 from bayescycle.report.common import Run
 from bayescycle.report.methods import closing, opening, priors, series
 
-if TYPE_CHECKING:
-    from bayescycle.periods.analysis import CycleAnalysis
-
-_LIU = (
-    "Liu et al. (2004). A random-periods model for expression of cell-cycle genes. Proceedings of "
-    "the National Academy of Sciences 101:7240."
-)
+_REFERENCES = {
+    "Liu et al.": "Liu et al. (2004). A random-periods model for expression of cell-cycle genes. "
+    "Proceedings of the National Academy of Sciences 101:7240.",
+    "Smyth 2004": "Smyth (2004). Linear models and empirical Bayes methods for assessing "
+    "differential expression in microarray experiments. Statistical Applications in Genetics and "
+    "Molecular Biology 3:3.",
+    "Storey 2002": "Storey (2002). A direct approach to false discovery rates. Journal of the "
+    "Royal Statistical Society B 64:479.",
+}
 _TESTED = {
     "no_attenuation": "σ = 0",
-    "common_period": "one T and σ for all fitted genes",
-    "same_period": "equal T between cultures",
-    "same_sigma": "equal σ between cultures",
+    "common_period": "one period and σ for all fitted genes",
+    "same_period": "equal periods between environments",
+    "same_sigma": "equal σ between environments",
+    "same_phase": "no shift shared by all genes",
 }
 
 
-def cycle_methods(analysis: "CycleAnalysis", posterior: Any, run: Run) -> list[str]:
-    """Return the paragraph and the reference for a search for cycling genes."""
-    fit, screen, model = analysis.fit, analysis.screen, analysis.fit.model
-    genes = count(len(fit.data.genes), "gene")
-    source = (
-        f"the {genes} that a search of all genes favoured"
-        if fit.searched
-        else f"{genes} taken as markers"
-    )
-    ranges = dict.fromkeys(
-        "{:.4g} to {:.4g}".format(*c.bounds.period) for c in screen.cultures.values()
-    )
-    noise = [
-        "Student-t" if model.noise == "student-t" else "Gaussian",
-        *["serially correlated"] * model.serial,
-        *["partly shared between genes"] * model.shared_noise,
-    ]
-    fitting = model.procedure.estimator.format(noise=series(noise))
-    rate = f"{screen.false_discovery_rate:.3g}"
-    cutoff = screen.templates and screen.templates.cutoff
-    if not any(analysis.cycles.values()):
-        calls = "The evidence for a cycle was too weak, so no gene was called."
-    elif "score" in analysis.genes:
-        calls = "Each gene was scored by its greatest correlation with templates of the wave, "
-        calls += (
-            f"and called at a correlation of {cutoff:g} or more."
-            if cutoff is not None
-            else f"and called at a false discovery rate of {rate}, estimated by permutation."
-        )
-        calls += (
-            " Called genes were fitted with a period and σ of their own, and again without the "
-            "first two times, which replaced the first fit where that was distorted."
-        )
+def cycle_methods(
+    analysis: CycleAnalysis, tests: pd.DataFrame, posterior: Any, run: Run
+) -> list[str]:
+    """Return the paragraph and its references. `tests` are the rows that the page shows."""
+    fit, screen = analysis.fit, analysis.screen
+    sentences = [opening(screen.data), _of_period(analysis)]
+    if screen.templates:
+        sentences.append(_of_templates(analysis))
+    elif any(culture.cycles for culture in screen.cultures.values()):
+        sentences += _of_calls(analysis)
     else:
-        sizes = (
-            analysis.genes.groupby("environment", sort=False)["smallest_amplitude"].min().dropna()
+        sentences.append("The evidence for a cycle was too weak, so no gene was called.")
+    if len(screen.cultures) > 1 and any(analysis.cycles.values()):
+        how = (
+            "on the clock that they share"
+            if analysis.rhythm == "steady"
+            else "as fractions of each one's cycle and without the shift that all genes share"
         )
-        calls = (
-            "Each gene's amplitude at the culture's period and σ was estimated by empirical Bayes, "
-            "allowing for drift, a transient at release and serial correlation. Genes were called "
-            "from their posterior probability of an amplitude over "
-            f"{series([f'{size:.2g}' for size in sizes])}, at a false discovery rate of {rate}."
-        )
-    sentences = [
-        opening(screen.data),
-        "The random-periods model of Liu et al. (2004) describes a gene as a linear trend plus a "
-        "cosine averaged over cells, whose periods are lognormal with median T and log-scale "
-        f"standard deviation σ. T (sought from {series(list(ranges))} "
-        f"{screen.data.time_unit or 'in the unit of the times'}) "
-        f"{'and σ were' if model.attenuation else 'was, with σ fixed at 0,'} estimated from "
-        f"{source}, {fitting}.",
-        calls,
-    ]
-    if len(screen.cultures) > 1:
         sentences.append(
-            "Each environment had its own T and σ. Each gene's waves were compared directly, as "
-            "fractions of each culture's cycle and after removing the offset that all genes share, "
-            "with Benjamini–Hochberg q-values."
+            f"Each gene's waves were compared directly between environments, {how}, with "
+            "Benjamini–Hochberg q-values."
         )
-    done = analysis.tests.dropna(subset="p_value").drop_duplicates("test")
-    tests = [f"{_TESTED[t.test]} ({t.method})" for t in done.itertuples() if t.test in _TESTED]
-    if tests:
-        sentences.append(f"The null hypotheses tested were {series(tests)}.")
-    # List only the priors that were used, since a design may not support every noise term.
-    # The cultures hold the prior named "wave" under the names of its coefficients.
-    used = {"wave"}.union(*(culture.problem.priors for culture in fit.cultures))
-    uses_priors = posterior is not None or model.procedure.fits_with_priors
-    sentences += [
-        priors(model, used.__contains__) if uses_priors else "No priors were used.",
-        *closing(posterior, run),
+    done = tests.dropna(subset="p_value").drop_duplicates("test")
+    if named := [f"{_TESTED[test.test]} ({test.method})" for test in done.itertuples()]:
+        sentences.append(f"The null hypotheses tested were {series(named)}.")
+    if posterior is not None or (fit.model.procedure.fits_with_priors and _estimated(analysis)):
+        # List only the priors that were used, since a design may not support every noise term.
+        # The cultures hold the prior named "wave" under the names of its coefficients.
+        used = {"wave"}.union(*(culture.problem.priors for culture in fit.cultures))
+        sentences.append(priors(fit.model, used.__contains__))
+    text = " ".join([*sentences, *closing(posterior, run)])
+    return [text, *(reference for key, reference in _REFERENCES.items() if key in text)]
+
+
+def _estimated(analysis: CycleAnalysis) -> list[str]:
+    """Which of the cycle's parameters were estimated, and not given."""
+    bounds = next(iter(analysis.screen.cultures.values())).bounds
+    low, high = bounds.period
+    return ["the period"] * bool(low < high) + ["σ"] * bool(bounds.sigma)
+
+
+def _of_period(analysis: CycleAnalysis) -> str:
+    """Say what the cycle is, and where its period and σ came from."""
+    fit, screen, model = analysis.fit, analysis.screen, analysis.fit.model
+    unit, estimated = screen.data.time_unit or "in the unit of the times", _estimated(analysis)
+    ranges = dict.fromkeys(culture.bounds.period for culture in screen.cultures.values())
+    parts = []
+    if model.rhythm != "steady":
+        parts.append(
+            "The random-periods model of Liu et al. (2004) describes a gene as a linear trend plus "
+            "a cosine averaged over cells, whose periods are lognormal with a log-scale standard "
+            f"deviation σ{'' if 'σ' in estimated else ', here fixed at 0'}."
+        )
+    if "the period" in estimated:
+        sought = series([f"{low:.4g} to {high:.4g}" for low, high in ranges])
+        parts.append(f"The period was sought from {sought} {unit}.")
+    else:
+        parts.append(f"The period was fixed at {next(iter(ranges))[0]:g} {unit}.")
+    if estimated:
+        genes = count(len(fit.data.genes), "gene")
+        source = (
+            f"the {genes} that a search of all genes favoured"
+            if fit.searched
+            else f"{genes} taken as markers"
+        )
+        noise = [
+            "Student-t" if model.noise == "student-t" else "Gaussian",
+            *["serially correlated"] * model.serial,
+            *["partly shared between genes"] * model.shared_noise,
+        ]
+        where = "In each environment, " if len(screen.cultures) > 1 else ""
+        text = f"{where}{series(estimated)} {'were' if len(estimated) > 1 else 'was'} estimated"
+        fitting = model.procedure.estimator.format(noise=series(noise))
+        parts.append(f"{text.replace('the', 'The', not where)} from {source}, {fitting}.")
+    return " ".join(parts)
+
+
+def _of_calls(analysis: CycleAnalysis) -> list[str]:
+    screen = analysis.screen
+    calls = [own for own in screen.calls.values() if own.culture.cycles]
+    periods = series(list(dict.fromkeys(f"{own.culture.period:.4g}" for own in calls)))
+    wave = (
+        f"a steady cosine of period {periods} {screen.data.time_unit or ''}".rstrip()
+        if analysis.rhythm == "steady"
+        else "the culture's wave and a linear trend"
+    )
+    adjustment = Adjustment.of(screen.data.sample_table)
+    beside = ["a second harmonic"] * any(own.waves.second for own in calls)
+    beside += [f"“{name}”" for name in [*adjustment.terms, adjustment.subject_column] if name]
+    counts = " and for the size of each count" * any(
+        own.waves.weights.counts is not None for own in calls
+    )
+    sentences = [
+        f"Each gene was regressed on {wave}{f', with terms for {series(beside)}' * bool(beside)}, "
+        f"using precision weights for the quality of each sample{counts}, and its wave was tested "
+        "by a moderated F test (Smyth 2004)."
     ]
-    return [" ".join(sentences), _LIU]
+    if any(own.waves.noise for own in calls):
+        sentences.append(
+            "The test was averaged over serially correlated and transient kinds of noise, whose "
+            "shares were learned from all genes."
+        )
+    sizes = [f"{own.smallest_amplitude:.2g}" for own in calls if own.smallest_amplitude]
+    return [
+        *sentences,
+        f"Genes were called at a false discovery rate of {screen.false_discovery_rate:.3g} "
+        f"(Storey 2002){f', for an amplitude over {series(sizes)}' if sizes else ''}.",
+    ]
+
+
+def _of_templates(analysis: CycleAnalysis) -> str:
+    screen = analysis.screen
+    cutoff, rate = screen.templates and screen.templates.cutoff, screen.false_discovery_rate
+    rule = (
+        f"a false discovery rate of {rate:.3g}, estimated by permutation"
+        if cutoff is None
+        else f"a correlation of {cutoff:g} or more"
+    )
+    return (
+        "Each gene was scored by its greatest correlation with templates of the wave, and called "
+        f"at {rule}. Called genes were fitted with a period and σ of their own, and again without "
+        "the first two times, which replaced the first fit where that was distorted."
+    )

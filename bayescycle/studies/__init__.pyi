@@ -16,6 +16,7 @@ from .of_clusters import cluster_study as cluster_study
 from .of_clusters import match_clusters as match_clusters
 from .of_cultures import culture_study as culture_study
 from .of_screens import screen_study as screen_study
+from .rhythms import simulate_rhythm as simulate_rhythm
 from .study import Study as Study
 from .vein_grafts import simulate_paper_study as simulate_paper_study
 from .vein_grafts import simulate_vein_grafts as simulate_vein_grafts

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from bayescycle.cli.main import main
 
 HOURS = np.repeat(np.arange(0, 48, 3), 2)
+PER_HOUR = {"min": 60, "d": 1 / 24, "s": 3600}
 ODD = {"flat": "constant", "zeros": "all zero", "empty": "no values", "rare": "too few values"}
 
 
@@ -47,13 +48,14 @@ def genes_written(command, table, sheet):
     ids=["cycle", "cluster"],
 )
 @settings(derandomize=True, deadline=None, database=None, max_examples=2, phases=[Phase.generate])
-@given(seed=st.integers(0, 10**6), unit=st.sampled_from([60, 1 / 24, 3600]))
+@given(seed=st.integers(0, 10**6), unit=st.sampled_from(list(PER_HOUR)))
 def test_order_and_unit_change_nothing_and_odd_genes_stop_nothing(command, columns, seed, unit):
     rng = np.random.default_rng(seed)
     table, sheet = experiment(rng)
     first = genes_written(command, table, sheet)
     assert dict(first.status[first.status != "ok"]) == ODD
     table = table.sample(frac=1, random_state=rng).sample(frac=1, axis=1, random_state=rng)
-    sheet = sheet.sample(frac=1, random_state=rng).assign(time=lambda rows: rows.time * unit)
-    second = genes_written(command, table, sheet)
+    sheet = sheet.assign(time=sheet.time * PER_HOUR[unit]).sample(frac=1, random_state=rng)
+    # The unit says how long a day is, and a daily rhythm is tested at exactly one day.
+    second = genes_written([*command, "--time-unit", unit], table, sheet)
     pd.testing.assert_frame_equal(first[columns], second[columns], atol=1e-4, rtol=0)

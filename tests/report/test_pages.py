@@ -110,7 +110,7 @@ def test_the_table_sorts_pages_filters_and_searches(browser, plain):
     enter(browser, "#search", "gene1")
     assert column(browser)[0] == "gene1"
     enter(browser, "#search", "gene150")
-    assert column(browser, 8) == ["constant"]
+    assert column(browser, 9) == ["constant"]
     assert browser.problems == []
 
 
@@ -129,6 +129,8 @@ def test_a_chosen_gene_is_drawn_with_its_values_and_its_fitted_curve(browser, pl
     cycle = (
         gene["amplitude"] * np.exp(1j * gene["phase"]) * wave(times, gene["period"], gene["sigma"])
     )
+    second = wave(times, gene["period"] / 2, gene["sigma"])
+    cycle += gene["harmonic_amplitude"] * np.exp(1j * gene["harmonic_phase"]) * second
     expected = gene["intercept"] + gene["slope"] * times + cycle.real
     np.testing.assert_allclose(as_value(curve[:, 1]), expected, atol=0.01)
 
@@ -136,7 +138,7 @@ def test_a_chosen_gene_is_drawn_with_its_values_and_its_fitted_curve(browser, pl
 def test_genes_can_be_looked_at_when_nothing_cycles(browser, tmp_path):
     noise = np.random.default_rng(0).normal(size=(200, 24))
     browser.open(
-        run("cycle", bc.TimeCourse.from_arrays(noise, range(24)), tmp_path) / "report.html"
+        run("cycle", bc.TimeCourse.from_arrays(noise, range(0, 240, 10)), tmp_path) / "report.html"
     )
     assert "No cycle was found" in browser.run("document.getElementById('findings').innerText")
     shapes = (

@@ -108,8 +108,10 @@ def test_two_ways_of_synchronising_yeast_agree_on_phases(folder):
 
 
 def test_the_cyclin_mutant_loses_clb2(folder):
-    analysis = bc.find_cycling(side_by_side(folder, "yeast_cyclin_mutant", "yeast_cyclin_wt"))
+    analysis = bc.find_cycling(
+        side_by_side(folder, "yeast_cyclin_mutant", "yeast_cyclin_wt"), reference="yeast_cyclin_wt"
+    )
     (clb2,) = analysis.changes[analysis.changes["gene"].str.startswith("CLB2_")].itertuples()
     print(analysis, clb2)
-    assert clb2.environment == "yeast_cyclin_mutant"
-    assert 1 / clb2.amplitude_ratio < 0.35
+    assert clb2.environment == "yeast_cyclin_wt"
+    assert clb2.amplitude_ratio < 0.35

@@ -7,12 +7,11 @@ import numpy as np
 
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
+from bayescycle.periods import rules
 from bayescycle.periods.estimation.bounds import Bounds
 from bayescycle.periods.screening.evidence import Evidence
-from bayescycle.periods.screening.search import search_culture
+from bayescycle.periods.screening.search import Search
 from bayescycle.periods.screening.usable import split_environments, usable
-
-_MAX_MARKERS = 400
 
 
 @dataclass(frozen=True)
@@ -36,22 +35,21 @@ class Markers:
         ]
 
 
-def find_markers(data: TimeCourse, bounds: Callable[[np.ndarray], Bounds]) -> Markers:
+def find_markers(
+    data: TimeCourse, bounds: Callable[[np.ndarray], Bounds], steady: bool = False
+) -> Markers:
     """Search each environment, and pool the best genes of those that cycle."""
     parts = split_environments(data, bounds).values()
-    data = data.take(np.all([usable(part) for part in parts], axis=0))
+    data = data.take(np.all([usable(part, 3 if steady else 4) for part in parts], axis=0))
     if not len(data.genes):
-        raise InputError(
-            "No gene varies and has enough values for a curve in every environment: each needs 6, "
-            "and half of the samples."
-        )
+        raise InputError("No gene varies and has enough values for a wave in every environment.")
     searches = {}
     for name in data.environment_names:
         part = data.environment(name)
-        searches[name] = search_culture(
-            part.times, part.replicates, part.values, bounds(part.times)
-        )
+        own = bounds(part.times)
+        known = steady and own.period[0] == own.period[1]
+        searches[name] = Search.steady(part, own.period[0]) if known else Search.within(part, own)
     searches = {n: s for n, s in searches.items() if s.evidence.convincing} or searches
-    share = max(_MAX_MARKERS // len(searches), 1)
+    share = max(rules.POOLED_MARKERS // len(searches), 1)
     rows = np.unique(np.concatenate([search.rows[:share] for search in searches.values()]))
     return Markers(data.take(rows), {name: search.evidence for name, search in searches.items()})

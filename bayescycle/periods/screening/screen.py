@@ -1,4 +1,4 @@
-"""Screening a table against a fit's cultures: the tables of genes, own fits and changes."""
+"""Screening a table against a fit's cycles: the tables of genes, own fits, changes and samples."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -9,28 +9,45 @@ import numpy as np
 import pandas as pd
 
 from bayescycle.data.timecourse import TimeCourse
+from bayescycle.data.wording import Caution
 from bayescycle.errors import InputError
 from bayescycle.inference.wald import check_level
+from bayescycle.linear.regression import indicators
+from bayescycle.linear.terms import Adjustment
 from bayescycle.periods import rules
+from bayescycle.periods.estimation.baseline import Baseline
 from bayescycle.periods.estimation.bounds import Bounds
 from bayescycle.periods.estimation.culture_fit import CultureFit
-from bayescycle.periods.estimation.trajectory import PARAMETERS, trajectories
 from bayescycle.periods.screening.calls import Calls
 from bayescycle.periods.screening.changes import compare_calls
+from bayescycle.periods.screening.columns import day_length, nuisance_for_any_period, repeats
 from bayescycle.periods.screening.culture import Culture
 from bayescycle.periods.screening.evidence import Evidence, weigh_evidence
-from bayescycle.periods.screening.own_fits import own_fits
+from bayescycle.periods.screening.levels import Levels
+from bayescycle.periods.screening.own_fits import own_fits, published_fits
+from bayescycle.periods.screening.rhythm import is_daily, is_steady, made_steady
+from bayescycle.periods.screening.shared_shift import SharedShift
 from bayescycle.periods.screening.templates import Templates
 from bayescycle.periods.screening.usable import split_environments, usable
 
 _LEADING = ["gene", "environment", "status", "cycling", "rank", "probability", "q_value"]
 _LEADING += ["amplitude", "phase", "peak_time"]
+_WITHOUT_A_CYCLE = ["cycling", "probability", "q_value", "p_value", "level"]
 _PAIR = ["gene", "environment", "other_environment", "change", "p_value", "q_value"]
 
 
 @dataclass(frozen=True, eq=False)
 class Screen:
-    """Every gene of `data`, scored against the `fits` of `markers`. See `PeriodsFit.screen`."""
+    """Every gene of `data`, scored against the `fits` of `markers`. See `PeriodsFit.screen`.
+
+    Attributes
+    ----------
+    searched : dict
+        If a search chose the markers, its evidence for a cycle in each environment.
+    bounds : callable
+        Takes an environment's times, and gives where its period and σ were sought.
+    rhythm : {"auto", "released", "steady"}
+    """
 
     markers: TimeCourse
     fits: tuple[CultureFit, ...]
@@ -42,6 +59,7 @@ class Screen:
     smallest_amplitude: float | None = None
     templates: Templates | None = None
     seed: int = 0
+    rhythm: str = "auto"
 
     def __post_init__(self) -> None:
         if self.fdr is not None and not 0 < self.fdr < 1:
@@ -67,31 +85,38 @@ class Screen:
 
     @property
     def false_discovery_rate(self) -> float:
-        """The rate that the calls aim at. The paper's is 1%."""
+        """The rate that the calls aim at."""
         return self.fdr or (rules.PAPER_FDR if self.templates else rules.FDR)
 
     @cached_property
     def _parts(self) -> dict[str, TimeCourse]:
         parts = split_environments(self.data, self.bounds)
         for name, part in parts.items():
-            if not usable(part).any():
-                raise InputError(f"No gene of {name!r} varies and has six values at five times.")
+            if not usable(part, 3 if self.rhythm == "steady" else 4).any():
+                raise InputError(f"No gene of {name!r} varies and has enough values for a wave.")
         return parts
 
     @cached_property
     def cultures(self) -> dict[str, Culture]:
-        """Each environment's culture, and whether it cycles."""
+        """Each environment's wave, whether it cycles, and whether it is steady."""
         fits = dict(zip(self.markers.environment_names, self.fits, strict=True))
-        cultures = {}
+        day = self._day
+        series = [part.sample_table.all_times for part in self._parts.values()]
+        cultures = []
         for name in self._parts:
-            fit = fits[name]
-            period, sigma = fit.curves[0, :2]
-            covariance = fit.covariance.within()[0, :2, :2]
-            culture = Culture(period, sigma, covariance, fit.problem.bounds, cycles=True)
-            cultures[name] = replace(
-                culture, cycles=any(e.convincing for e in self._evidence(name, culture))
-            )
-        return cultures
+            period, sigma = fits[name].curves[0, :2]
+            covariance = fits[name].covariance.within()[0, :2, :2]
+            cultures.append(Culture(period, sigma, covariance, fits[name].problem.bounds, True))
+        pairs = zip(cultures, series, strict=True)
+        known = all(culture.bounds.frequencies(times) < 1 for culture, times in pairs)
+        if not (known and self.rhythm == "steady"):
+            cultures = [
+                replace(culture, cycles=any(e.convincing for e in self._evidence(name, culture)))
+                for name, culture in zip(self._parts, cultures, strict=True)
+            ]
+        if self.rhythm == "steady" or (self.rhythm == "auto" and is_steady(cultures, series, day)):
+            cultures = made_steady(cultures, day, known)
+        return dict(zip(self._parts, cultures, strict=True))
 
     def _evidence(self, name: str, culture: Culture) -> Iterator[Evidence]:
         """A search has the last word. Otherwise the markers or the table can show a cycle."""
@@ -99,14 +124,12 @@ class Screen:
             yield self.searched[name]
             return
         for part, markers in [(self.markers.environment(name), True), (self._parts[name], False)]:
-            values = part.values[usable(part)]
-            chosen = culture.period, culture.sigma
-            yield weigh_evidence(
-                part.times, part.replicates, values, chosen, culture.bounds, markers
-            )
+            wave = culture.period, culture.sigma
+            yield weigh_evidence(part.take(usable(part)), wave, culture.bounds, markers)
 
     @cached_property
-    def _calls(self) -> dict[str, Calls]:
+    def calls(self) -> dict[str, Calls]:
+        """The default screen of each environment."""
         return {name: self._call(name, culture) for name, culture in self.cultures.items()}
 
     def _call(self, name: str, culture: Culture) -> Calls:
@@ -122,17 +145,13 @@ class Screen:
         part, culture = self._parts[name], self.cultures[name]
         if self.templates:
             table = self.templates.table(part, culture, self.false_discovery_rate, self.seed)
-            merit = table["score"]
+            merit = table["score"].to_numpy()
         else:
-            table = self._calls[name].table(self.level)
-            merit = table["amplitude"]
-            if culture.cycles:
-                table[["intercept", "slope"]] = _trends(part, table)
-            else:
+            table, merit = self.calls[name].table(self.level), self.calls[name].merit
+            if not culture.cycles:
                 # There is no wave to describe; the rank still says which genes came closest.
-                table = table.reindex(columns=[*table, "intercept", "slope"])
-                table[table.columns.difference(["cycling", "probability", "q_value"])] = np.nan
-        order = np.lexsort([part.genes[table.index].astype(str), -merit, ~table["cycling"]])
+                table[table.columns.difference(_WITHOUT_A_CYCLE)] = np.nan
+        order = np.lexsort([part.genes[table.index].astype(str), -merit])
         table["rank"] = pd.array(np.argsort(order) + 1, "Int64")
         called = table.index[table["cycling"]]
         table = table.reindex(range(len(part.genes)))
@@ -151,48 +170,88 @@ class Screen:
         return pd.concat(map(self._own_fits_in, self._parts), ignore_index=True)
 
     def _own_fits_in(self, name: str) -> pd.DataFrame:
-        part, bounds = self._parts[name], self.cultures[name].bounds
+        part, culture = self._parts[name], self.cultures[name]
         called = self.genes["cycling"][self.genes["environment"] == name].to_numpy()
         marker = pd.Index(part.genes).isin(self.markers.genes)
-        rows = (called | marker) & usable(part, 6)
-        checked = called[rows] if self.templates else None
-        table = own_fits(part.times, part.values[rows], bounds, checked)
+        (low, high), largest = culture.bounds.period, culture.bounds.sigma
+        baseline = None if self.templates else Baseline.of(part.times, culture.period)
+        # A long trace can show a period of its own, however far that is from the others'.
+        traces = baseline is not None and len(part.genes) <= rules.MAX_MARKERS
+        rows = (called | marker | traces) & usable(
+            part, 3 + (not culture.steady) + (low < high) + (largest > 0)
+        )
+        times, values = part.times, part.values[rows]
+        if self.templates:
+            table = published_fits(times, values, culture.bounds, called[rows], self.level)
+        else:
+            drift, bounds = (
+                bool(repeats(times, culture.period)) or not culture.steady,
+                culture.bounds,
+            )
+            nuisance = nuisance_for_any_period(part.sample_table, drift)
+            if baseline:
+                nuisance, bounds = np.c_[nuisance, baseline.at(times)], baseline.narrow(bounds)
+            table = own_fits(times, values, bounds, nuisance, self.level)
         table.insert(0, "gene", part.genes[rows])
         table.insert(1, "environment", name)
-        return table.assign(marker=marker[rows])
+        table.insert(table.columns.get_loc("at_bound") + 1, "marker", marker[rows])
+        return table
+
+    @cached_property
+    def _pairs(self) -> dict[tuple[str, str], tuple[Calls, Calls]]:
+        """A culture with no cycle is asked for the other's wave, which shows what was lost."""
+
+        def calls(name: str, other: str) -> Calls:
+            if self.cultures[name].cycles or not self.cultures[other].cycles:
+                return self.calls[name]
+            return self._call(name, replace(self.cultures[other], cycles=False))
+
+        return {
+            (a, b): (calls(a, b), calls(b, a)) for a, b in itertools.combinations(self._parts, 2)
+        }
+
+    @cached_property
+    def shifts(self) -> dict[tuple[str, str], SharedShift]:
+        """The delay that all genes share, for each pair of environments."""
+        return {pair: SharedShift.between(*calls) for pair, calls in self._pairs.items()}
 
     @cached_property
     def changes(self) -> pd.DataFrame:
         """The table of changes.csv: each gene, for each pair of environments."""
-        frames = []
-        for pair in itertools.combinations(self._parts, 2):
-            table = compare_calls(*self._comparable(pair), self.level)
-            table = table.reindex(range(len(self.data.genes)))
+        if not self._pairs:
+            return pd.DataFrame(columns=_PAIR)
+        frames, levels = [], Levels.of(self.data, self.calls)
+        for pair, calls in self._pairs.items():
+            table = compare_calls(*calls, self.shifts[pair], self.level)
+            table = table.reindex(range(len(self.data.genes))).join(levels.change(*pair))
             table = table.assign(
                 gene=self.data.genes, environment=pair[0], other_environment=pair[1]
             )
             called = table[["cycling", "other_cycling"]].eq(True)
             frames.append(table.fillna({"change": "undecided"}).assign(**called))
-        table = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=_PAIR)
+        table = pd.concat(frames, ignore_index=True)
         return table[[*_PAIR, *table.columns.difference(_PAIR, sort=False)]]
 
-    def _comparable(self, pair: tuple[str, str]) -> tuple[Calls, Calls]:
-        """A culture with no cycle is asked for the other's wave, which shows what was lost."""
+    @cached_property
+    def design_notes(self) -> list[str]:
+        """What was allowed for, what was not used, and what is confounded with what is tested."""
+        design = self.data.sample_table
+        notes = Adjustment.of(design).notes(indicators(design.environment), "the environment")
+        for name, calls in self.calls.items():
+            what = "the time of day" if is_daily(calls.culture.period, self._day) else "the cycle"
+            what += f" in {name}" * (len(self.calls) > 1)
+            own = Adjustment.of(calls.genes.sample_table).notes(calls.waves.tested[:, :2], what)
+            notes += [note for note in own if isinstance(note, Caution)]
+        return notes
 
-        def calls(name: str, other: str) -> Calls:
-            if self.cultures[name].cycles or not self.cultures[other].cycles:
-                return self._calls[name]
-            return self._call(name, replace(self.cultures[other], cycles=False))
+    @property
+    def _day(self) -> float:
+        return day_length(self.data.time_unit or self.markers.time_unit)
 
-        return calls(*pair), calls(*pair[::-1])
-
-
-def _trends(part: TimeCourse, table: pd.DataFrame) -> np.ndarray:
-    """The least-squares intercept and slope of what each gene's wave leaves."""
-    curves = table.assign(intercept=0.0, slope=0.0)[list(PARAMETERS)].to_numpy()
-    left = part.values[table.index] - trajectories(part.times, curves)
-    times = np.where(np.isnan(left), np.nan, part.times)
-    middle = np.nanmean(times, axis=1)
-    times -= middle[:, None]
-    slope = np.nansum(times * left, axis=1) / np.nansum(times**2, axis=1)
-    return np.c_[np.nanmean(left, axis=1) - slope * middle, slope]
+    @cached_property
+    def sample_weights(self) -> np.ndarray:
+        """Each sample's weight within its environment. Templates weigh all alike."""
+        weights = np.ones(len(self.data.samples))
+        for name in () if self.templates else self._parts:
+            weights[self.data.environments == name] = self.calls[name].waves.weights.samples
+        return weights

@@ -1,79 +1,93 @@
-"""Finding a culture, and genes to estimate it from, when no markers are known."""
+"""Finding a cycle, and genes to estimate it from, when no markers are known."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from bayescycle.curves.quadrature import wave
+from bayescycle.data.timecourse import TimeCourse
+from bayescycle.linear.weights import representative_rows
+from bayescycle.periods import rules
 from bayescycle.periods.estimation.bounds import Bounds
 from bayescycle.periods.estimation.grid import log_frequencies
 from bayescycle.periods.estimation.least_squares import fit_shared
+from bayescycle.periods.screening.columns import repeats
 from bayescycle.periods.screening.evidence import (
+    ASSUMED,
     NO_EVIDENCE,
-    WEIGHED_GENES,
     Evidence,
+    NullModel,
     lasts,
-    log_bayes_factors,
-    repeats,
     weigh_evidence,
 )
-from bayescycle.periods.screening.noise_prior import training_rows
 
-# Beyond σ = 0.2 a wave is gone by its third peak, and looks like any other transient.
+# Beyond the last, a wave is gone by its third peak, and looks like any other transient.
 _SIGMAS = (0.0, 0.06, 0.12, 0.2)
-# Summing over all genes would let the slow drifts of the majority outvote the few that cycle.
-_VOTERS = 200
-_MARKERS = 100
-_LEAST_TIMES = 10
+# The grid's nearest node lies within this factor of the best period.
+_GRID_STEP = 1.18
 
 
 @dataclass(frozen=True)
 class Search:
-    """The best culture in one environment, and the rows of the genes that follow it best."""
+    """The best wave in one environment, and the rows of the genes that follow it best."""
 
     period: float
     sigma: float
     rows: np.ndarray
     evidence: Evidence
 
+    @classmethod
+    def steady(cls, part: TimeCourse, period: float) -> Self:
+        """Pick the genes that best follow a steady rhythm of known period."""
+        factors = NullModel.plain(part).log_bayes_factors(
+            part.values, wave(part.times, period, 0.0)[None]
+        )
+        return cls(period, 0.0, _best_rows(factors[:, 0]), ASSUMED)
 
-def search_culture(
-    times: np.ndarray,
-    replicates: np.ndarray,
-    values: np.ndarray,
-    bounds: Bounds,
-) -> Search:
-    """Search a genome. A wave must be seen to repeat, unless the user gave its period."""
-    low, high = bounds.period
-    chosen = bounds.period != Bounds.for_times(times).period
-    given = chosen and (bounds.frequencies(times) < 1 or not repeats(times, np.array(low)))
-    # A look past the longest period shows whether the evidence peaks before it.
-    searched = (low, high if given else 1.2 * high)
-    sample = values[training_rows(values, WEIGHED_GENES)]
-    rows = [log_frequencies(searched, np.ptp(times), sigma) for sigma in _SIGMAS]
-    periods = 2 * np.pi / np.exp(np.concatenate(rows))
-    sigmas = np.repeat(_SIGMAS, [len(row) for row in rows])
-    waves = np.array([wave(times, *node) for node in zip(periods, sigmas, strict=True)])
-    factors = log_bayes_factors(times, replicates, sample, waves)
-    votes = np.logaddexp(0, np.sort(factors, axis=0)[-_VOTERS:]).sum(axis=0)
+    @classmethod
+    def within(cls, part: TimeCourse, bounds: Bounds) -> Self:
+        """Search a genome. A wave must be seen to repeat, unless the user has given its period."""
+        times, (low, high) = part.times, bounds.period
+        given = bounds.frequencies(times) < 1 or not repeats(times, low)
+        given &= bounds.period != Bounds.for_times(times, steady=True).period
+        # A look past the longest period shows whether the evidence peaks before it.
+        searched = (low, high if given else _GRID_STEP * high)
+        rows = [log_frequencies(searched, np.ptp(times), sigma) for sigma in _SIGMAS]
+        periods = 2 * np.pi / np.exp(np.concatenate(rows))
+        sigmas = np.repeat(_SIGMAS, [len(row) for row in rows])
+        waves = np.array([wave(times, *node) for node in zip(periods, sigmas, strict=True)])
+        sample = part.values[representative_rows(part.values, rules.SEARCHED_GENES)]
+        null = NullModel.learn(part, sample)
+        factors = null.log_bayes_factors(sample, waves)
+        votes = count_votes(factors)
 
-    plausible = lasts(times, waves, _LEAST_TIMES)
-    if not given:
-        plausible &= periods < 1.08 * high
-        plausible &= repeats(times, periods) & _beats_longer_period(votes, sigmas)
-    best = np.argmax(np.where(plausible, votes, votes - votes.max() - 1))
-    evidence = weigh_evidence(times, replicates, sample, (periods[best], sigmas[best]), bounds)
-    if not plausible[best]:
+        plausible = lasts(times, waves)
+        if not given:
+            # Evidence that keeps rising with the period belongs to a slow response.
+            beats_longer = np.r_[False, (votes[1:] > votes[:-1]) & (sigmas[1:] == sigmas[:-1])]
+            plausible &= repeats(times, periods) & beats_longer
+        best = np.argmax(np.where(plausible, votes, votes - votes.max() - 1))
         evidence = NO_EVIDENCE
+        if plausible[best]:
+            evidence = weigh_evidence(part, (periods[best], sigmas[best]), bounds)
 
-    # Choosing the markers again at their own best fit frees them of the grid's coarseness.
-    markers = sample[_best_rows(factors[:, best])]
-    near = np.clip(periods[best] * np.array([0.85, 1.18]), *bounds.period)
-    weighted = markers / np.nanstd(markers, axis=1, keepdims=True)
-    fit = fit_shared(times, weighted, Bounds((near[0], near[1]), 2 * _SIGMAS[-1]))
-    culture = float(fit.period[0]), float(fit.sigma[0])
-    factors = log_bayes_factors(times, replicates, values, wave(times, *culture)[None])
-    return Search(*culture, _best_rows(factors[:, 0]), evidence)
+        # Choosing the markers again at their own best fit frees them of the grid's coarseness.
+        markers = sample[_best_rows(factors[:, best])]
+        near = np.clip(periods[best] * _GRID_STEP ** np.array([-1.0, 1.0]), low, high)
+        weighted = markers / np.nanstd(markers, axis=1, keepdims=True)
+        fit = fit_shared(
+            times, weighted, Bounds((near[0], near[1]), 2 * _SIGMAS[-1]), null.nuisance
+        )
+        period, sigma = float(fit.period[0]), float(fit.sigma[0])
+        factors = null.log_bayes_factors(part.values, wave(times, period, sigma)[None])
+        return cls(period, sigma, _best_rows(factors[:, 0]), evidence)
+
+
+def count_votes(factors: np.ndarray) -> np.ndarray:
+    """Return the support for each wave, from the log Bayes factors (genes, waves) of its best."""
+    best = np.partition(factors, -min(rules.VOTERS, len(factors)), axis=0)[-rules.VOTERS :]
+    return np.logaddexp(0, best).sum(axis=0)
 
 
 def _best_rows(factors: np.ndarray) -> np.ndarray:
@@ -81,12 +95,7 @@ def _best_rows(factors: np.ndarray) -> np.ndarray:
 
     With no such gene, the best few stand in, so that there is a candidate to report on.
     """
-    order = np.argsort(-factors)[:_MARKERS]
+    order = np.argsort(-factors)[: rules.SEARCH_MARKERS]
     passed = factors[order] + np.log(np.arange(1, len(order) + 1) / len(factors)) > np.log(2)
     fallback = max(1, min(10, int((factors > 0).sum())))
     return order[: np.flatnonzero(passed)[-1] + 1 if passed.any() else fallback]
-
-
-def _beats_longer_period(votes: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
-    """Evidence that keeps rising with the period belongs to a slow response."""
-    return np.r_[False, (votes[1:] > votes[:-1]) & (sigmas[1:] == sigmas[:-1])]

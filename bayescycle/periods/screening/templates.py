@@ -16,8 +16,7 @@ from bayescycle.parallel import map_chunks
 from bayescycle.periods.estimation.trajectory import PARAMETERS
 from bayescycle.periods.rules import MAX_SIGMA
 from bayescycle.periods.screening.culture import Culture
-from bayescycle.periods.screening.own_fits import own_fits
-from bayescycle.periods.screening.regression import centre
+from bayescycle.periods.screening.own_fits import published_fits
 from bayescycle.periods.screening.usable import usable
 
 _NULL_SCORES = 100_000
@@ -77,7 +76,8 @@ class Templates:
         columns = {"cycling": selected, "q_value": q_value, "score": score, "amplitude": amplitude}
         table = pd.DataFrame({**columns, "phase": phase, "period": period, "sigma": sigma}, rows)
         fitted = rows[selected & usable(part, 6)[rows]]
-        own = own_fits(part.times, part.values[fitted], culture.bounds, np.ones(len(fitted), bool))
+        every = np.ones(len(fitted), bool)
+        own = published_fits(part.times, part.values[fitted], culture.bounds, every)
         table[["intercept", "slope"]] = np.nan
         table.loc[fitted, list(PARAMETERS)] = own[list(PARAMETERS)].to_numpy()
         return table.assign(peak_time=peak_time(table["phase"], table["period"]))
@@ -87,8 +87,8 @@ def _match(values: np.ndarray, templates: np.ndarray) -> tuple[np.ndarray, ...]:
     """Return each gene's greatest Pearson correlation, that template, and the slope on it."""
 
     def work(chunk: slice) -> tuple[np.ndarray, ...]:
-        centred, gaps = centre(values[chunk])
-        seen = (~gaps).astype(float)
+        centred = np.nan_to_num(values[chunk] - np.nanmean(values[chunk], axis=1, keepdims=True))
+        seen = np.isfinite(values[chunk]).astype(float)
         spread = seen @ templates.T**2 - (seen @ templates.T) ** 2 / seen.sum(axis=1)[:, None]
         norms = np.sqrt(spread.clip(1e-12))
         covariances = centred @ templates.T / norms

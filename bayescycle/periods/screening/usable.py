@@ -10,15 +10,21 @@ from bayescycle.periods.estimation.bounds import Bounds
 from bayescycle.periods.estimation.problem import determined
 
 
-def split_environments(
-    data: TimeCourse, bounds: Callable[[np.ndarray], Bounds]
-) -> dict[str, TimeCourse]:
-    """Return each environment's samples, or name one whose times admit no `bounds`."""
+def checked_data(data: TimeCourse) -> TimeCourse:
+    """Return the data, or say what to give in their place."""
     if not isinstance(data, TimeCourse):
         raise InputError(
             f"The data must be a TimeCourse; got {type(data).__name__}. Use bayescycle.read or "
             "TimeCourse.from_frame."
         )
+    return data
+
+
+def split_environments(
+    data: TimeCourse, bounds: Callable[[np.ndarray], Bounds]
+) -> dict[str, TimeCourse]:
+    """Return each environment's samples, or name one whose times admit no `bounds`."""
+    data = checked_data(data)
     parts = {name: data.environment(name) for name in data.environment_names}
     for name, part in parts.items():
         try:

@@ -45,10 +45,10 @@ def test_peak_time_intervals_cover_the_truth(genome, analysis):
     assert 0.92 <= (error.abs() <= genes["peak_time_upper"] - genes["peak_time"]).mean() <= 0.985
 
 
-def test_called_genes_rank_first(analysis):
+def test_the_largest_waves_rank_first(genome, analysis):
     ranked = analysis.genes.sort_values("rank")
     assert ranked["rank"].tolist() == list(range(1, 10_001))
-    assert ranked["cycling"].is_monotonic_decreasing
+    assert (genome.truth.loc[ranked["gene"][:300], "amplitude"] > 0).mean() >= 0.98
     assert (ranked["cycling"] == (ranked["q_value"] <= 0.05)).all()
 
 
@@ -109,7 +109,7 @@ def test_one_cycle_is_screened_once_its_period_is_vouched_for():
     genes = random_genes(3000, duration=20)
     design = {"period": 24, "sigma": 0, "times": np.arange(0, 24, 4), "replicates": 3}
     data = simulate_culture(genes, **design).data
-    model = bc.RandomPeriods(period_range=(24, 24), attenuation=False)
+    model = bc.RandomPeriods(period_range=(24, 24), attenuation=False, rhythm="released")
     called = bc.find_cycling(data, model=model).genes["cycling"].to_numpy()
     truly = genes["amplitude"].to_numpy() > 0
     assert called[truly].mean() > 0.5

@@ -4,7 +4,7 @@ import pytest
 
 import bayescycle as bc
 from bayescycle.periods.estimation.bounds import Bounds
-from bayescycle.periods.screening.own_fits import own_fits
+from bayescycle.periods.screening.own_fits import published_fits
 from bayescycle.studies.cultures import hela_markers, random_genes, simulate_culture
 from tests.periods.many_starts import curve
 
@@ -48,8 +48,8 @@ def test_the_refit_repairs_a_planted_shock_and_leaves_most_other_genes_alone():
     for shocked in range(18):
         values = simulate_culture(genes, seed=shocked).data.values.copy()
         values[shocked, :2] += genes["amplitude"].iloc[shocked] * np.array([10, 5])
-        plain = own_fits(TIMES, values, bounds)
-        checked = own_fits(TIMES, values, bounds, np.ones(18, bool))
+        plain = published_fits(TIMES, values, bounds, np.zeros(18, bool))
+        checked = published_fits(TIMES, values, bounds, np.ones(18, bool))
         assert checked.loc[shocked, "distorted"]
         assert plain.loc[shocked, "sigma"] > 0.3
         assert checked.loc[shocked, "period"] == pytest.approx(14.42, abs=1)
