@@ -120,7 +120,7 @@ class Shifts:
             "The samples may not be comparable: most genes rise and fall together, by up to "
             f"{np.ptp(self.shifts):.2g} on the log scale. Unless that is their response, {remedy}."
         )
-        return [Caution(note)] if uneven else []
+        return [Caution(note)] if uneven and np.ptp(self.shifts) > 0.25 else []
 
 
 def notes_on_bases(logs: np.ndarray, environments: np.ndarray) -> list[str]:

@@ -33,7 +33,7 @@ def choose_transform(values: np.ndarray) -> str:
         return "log2"
     level, spread = np.nanmean(rows, axis=1), np.nanstd(rows, axis=1)
     level, spread = (x[(spread > 0) & (level > 0)] for x in (level, spread))
-    if low >= 5 and middle >= 16 and not are_whole(seen):
+    if low >= 5 and (middle >= 16 or np.quantile(seen, 0.75) >= 20) and not are_whole(seen):
         # Noise grows with the cycle threshold, and falls with the log intensity of a protein.
         grows = len(level) > _LARGEST_PANEL and _growth(level, spread, least_range=1)[0] > 0.5
         if grows or len(values) <= _LARGEST_PANEL:

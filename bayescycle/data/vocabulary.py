@@ -1,6 +1,7 @@
 """What people call their columns, their units of time and their missing values."""
 
 import re
+from collections.abc import Sequence
 
 SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "weeks": 604_800, "months": 2_629_800}
 _SPELLINGS = {
@@ -108,6 +109,14 @@ UNTIMED_SAMPLE = Names(
     ".*(control|ctrl|baseline|basal|untreated|unstimulated|uninfected|mock|vehicle|adult|async"
     "|before|after|initial|final|overnight|zero).*|pre|post"
 )
+WELL = re.compile(r"[A-P][0-9]{1,2}")
+
+
+def are_wells(names: Sequence[str]) -> bool:
+    """Whether most names, and at least two, are those of a plate's wells."""
+    return 2 * sum(bool(WELL.fullmatch(name)) for name in names) > max(len(names), 2)
+
+
 # What counting tools and spreadsheets add below the genes.
 TALLY = (
     "(__)?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"

@@ -134,7 +134,8 @@ def _find_layout(source: str, data: bytes, separator: str | None) -> _Layout:
         lines.append(line.replace('"', "") if stray else line)
         if line.strip(" \t,;\r\n") and not is_comment([line]):
             body.append(line.strip("\r\n"))
-        if len(body) == 60 or len(lines) == 10_000:
+        # The settings that an instrument puts above its table are many, but short.
+        if (len(body) >= 60 and len(line) > 60) or len(body) == 200 or len(lines) == 10_000:
             break
     separator = separator or _sniff(body[-20:])
     if separator == " ":

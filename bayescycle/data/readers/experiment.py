@@ -18,8 +18,8 @@ from bayescycle.data.readers.gct import read_gct
 from bayescycle.data.readers.geo import geo_sheet, read_geo
 from bayescycle.data.readers.header_rows import with_time_column
 from bayescycle.data.readers.matrix import Matrix, in_one_unit, join, merge_roles, with_one_spelling
+from bayescycle.data.readers.measures import read_one_measure
 from bayescycle.data.readers.plates import read_plate
-from bayescycle.data.readers.proteins import read_proteins
 from bayescycle.data.readers.qpcr import read_qpcr
 from bayescycle.data.readers.sample_sheet import with_sheet_columns
 from bayescycle.data.readers.sources import open_source
@@ -157,7 +157,7 @@ def _read_one(source: Source, sheet: Table | None, options: Options, headers: se
             "there is a header and no gene below it. Check that the file is whole."
         )
     source = read_gct(source, options) or read_geo(source) or source
-    if plain := read_proteins(source, options) or read_qpcr(source, options):
+    if plain := read_one_measure(source, options) or read_qpcr(source, options):
         source, options = plain, replace(options, value_column=None)
     if source.undetected:
         options = replace(options, missing=(*options.missing, source.undetected))

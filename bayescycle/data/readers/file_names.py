@@ -9,7 +9,7 @@ _EXTENSION = re.compile(
 # What the tools put after a sample's name. STAR adds its own words without a separator.
 _TOOL_WORDS = (
     "sorted[a-z]*|out|dedup|markdup|L00[0-9]|001|quant|abundance|genes?|isoforms|results|counts?"
-    "|htseq|featurecounts|rsem|salmon|kallisto|accepted_hits"
+    "|htseq|featurecounts|rsem|salmon|kallisto|accepted_hits|raw|star|rna_?seq|augmented"
 )
 _ENDING = re.compile(rf"(?i)([._-]?(aligned|readspergene)|(^|[._-])({_TOOL_WORDS}))$")
 

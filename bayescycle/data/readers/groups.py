@@ -4,9 +4,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 
-from bayescycle.data.vocabulary import UNITS
+from bayescycle.data.vocabulary import CLOCKS, UNITS
 
 _TOKEN = re.compile(r"[+-]/[+-]|\+|\d+\.\d+[^\W_]*|[^\W_]+")
+_OF_TIME = {*UNITS, *CLOCKS, "am", "pm", "light", "dark", "night", "morning", "evening"}
 _REPLICATE = re.compile(
     r"(?i)(?<![^\W\d_])(?:(?:(?:bio|tech)?rep(?:licate|l|eat)?|mouse|animal|subject|donor|patient"
     r"|batch|lane|run)[ _.#-]?(?:[0-9]+|[a-z])|b?r[0-9]+|L00[0-9])(?![^\W_])"
@@ -37,18 +38,42 @@ def groups_in_names(
     )
     splitting = {word for (word, cell), number in uses.items() if number < sizes[cell]}
     enough = max(2, len(set(times)) / 5)
-    labels = [
-        "_".join(t for t in row if t.casefold() in splitting and len(seen_at[t]) >= enough)
-        for row in tokens
-    ]
-    return [""] * len(names) if _are_counters(labels, "1") else labels
+
+    def labelled(by: set[str]) -> list[str]:
+        kept = (
+            [t for t in row if t.casefold() in by and len(seen_at[t]) >= enough] for row in tokens
+        )
+        return list(map("_".join, kept))
+
+    if any(labels := labelled(splitting)):
+        return [""] * len(names) if _are_counters(labels, "1") else labels
+    # Groups may also take turns, without a time in common.
+    words = {t for t in seen_at if t.isalpha() and len(t) > 1 and t.casefold() not in _OF_TIME}
+    turns = labelled({w.casefold() for w in words if _takes_turns(w, tokens, seen_at[w], cells)})
+    return turns if all(turns) else labels
 
 
 def are_clear(groups: Sequence[str], times: Sequence[float]) -> bool:
-    """Whether each group has a name and a series, and is more than a number as P1 and P2 are."""
+    """Whether the groups have names and series side by side, and are more than P1, P2 or A, B."""
     stems = {re.sub(r"\d+", "", group) for group in groups}
     spans = _times_of([[group] for group in groups], times)
-    return all(groups) and len(stems) == len(spans) and min(map(len, spans.values())) > 1
+    are_named = all(groups) and len(stems) == len(spans) and not _are_counters(groups, "a")
+    sizes = [len(span) for span in spans.values()]
+    return are_named and min(sizes) > 1 and sum(sizes) > len(set(times))
+
+
+def _takes_turns(
+    word: str, tokens: list[list[str]], own: set[float], cells: list[tuple[Hashable, float]]
+) -> bool:
+    """Whether, in a group that has the word, samples without it fall between those with it."""
+    if len(own) < 2:
+        return False
+    groups = {group for row, (group, _) in zip(tokens, cells, strict=True) if word in row}
+    first, last = min(own), max(own)
+    return any(
+        group in groups and first < time < last and word.casefold() not in map(str.casefold, row)
+        for row, (group, time) in zip(tokens, cells, strict=True)
+    )
 
 
 def _times_of(tokens: list[list[str]], times: Sequence[float]) -> dict[str, set[float]]:
@@ -60,7 +85,8 @@ def _times_of(tokens: list[list[str]], times: Sequence[float]) -> dict[str, set[
 
 
 def _letters(token: str) -> list[str]:
-    return [run for run in re.findall(r"[^\W\d_]{2,}", token) if run.casefold() not in UNITS]
+    runs = re.findall(r"[^\W\d_]{2,}|^[^\W\d_](?=\d)", token)
+    return [run for run in runs if run.casefold() not in UNITS or token.startswith(run)]
 
 
 def _without_last_counter(tokens: list[list[str]]) -> list[list[str]]:

@@ -77,6 +77,10 @@ def design_from_names(table: Table, names: Sequence[str]) -> list[Sample]:
     """Read the design from the samples' names, or say how else to give it."""
     try:
         samples = parse_names(names)
+        are_clocks = all(re.fullmatch(r"0|\d\d?(h\d\d|[03]0)", name) for name in names)
+        times = [sample.time for sample in samples]
+        if are_clocks and times[-1] < times[0] < max(times) >= 600:
+            raise UnclearTimes(f"{listing(names)} seem to be a clock that passes midnight")
     except UnclearTimes as error:
         raise table.error(
             f"{error}. Give every sample's time with {option('times')} or in a sample sheet with "

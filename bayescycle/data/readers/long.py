@@ -1,7 +1,7 @@
 """Tables that carry their design in columns: a row for each value, or a row for each sample."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -76,7 +76,7 @@ def has_samples_in_rows(table: Table, sheet: Table | None, options: Options) -> 
     timed = [j for j in named if all(map(is_plain_time, table.strings(j)[:20]))]
     if _has_time_headers(table):
         # Wells may be numbered, and a wide table may have "Time" over its numbered genes.
-        return any(_is_time_axis(table.strings(j)[:50], table.header[j + 1 :]) for j in timed)
+        return any(_is_time_axis(table, column) for column in timed)
     if timed or len(table) > limits.MAX_SAMPLES:
         return bool(timed)
     if options.times is not None:
@@ -86,14 +86,20 @@ def has_samples_in_rows(table: Table, sheet: Table | None, options: Options) -> 
     return in_rows and not have_clear_times(table.header[1:])
 
 
-def _is_time_axis(cells: np.ndarray, header: Sequence[str]) -> bool:
+def _is_time_axis(table: Table, column: int) -> bool:
     """Whether a column rises in even steps, and does not just count rows under real times."""
+    cells, header = table.strings(column)[:50], table.header[column + 1 :]
     numbers, others = (np.array([as_float(t) for t in texts], float) for texts in (cells, header))
     steps = np.diff(numbers)
     if len(steps) < 2 or not (steps > 0).all():
         return False
     if np.array_equal(others, np.arange(len(others)) + 1):
-        return not (numbers[0] == 1 and (steps == 1).all())
+        if numbers[0] == 1 and (steps == 1).all():
+            raise table.error(
+                f"its rows and columns both count from 1. Give {quote(table.header[column])} to "
+                f"{option('time_column')} if it holds times, or else to {option('gene_column')}."
+            )
+        return True
     is_even = np.isclose(steps, np.median(steps), rtol=0.1).mean() > 0.8
     return bool(is_even and np.median(steps) != 1 and not have_clear_times(header))
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from bayescycle.data import vocabulary as words
@@ -15,10 +16,10 @@ from bayescycle.data.readers.sample_sheet import read_design
 from bayescycle.data.readers.table import Table
 from bayescycle.data.wording import option
 
-_WELL = re.compile(r"[A-P][0-9]{1,2}")
 # Days come before the hours as 1.02:00:00 or, in a workbook, as a date in January 1900.
 _ELAPSED = re.compile(r"(?:(?:1900-01-)?(\d+)[. ])?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)")
 _INSTRUMENT = re.compile(r"(?i)cycle[ ._]?(nr|no|number)\.?|t ?[°º∞].*|temp(erature|\.)? ?[(\[°].*")
+_READINGS = words.Names("cycle|read|temp|temperature")
 _OVERFLOW = ("OVRFLW", "OVER", "overflow", "#SAT", "?????")
 
 
@@ -28,15 +29,24 @@ def read_plate(table: Table, options: Options) -> Matrix | None:
         return None
     turned = _with_wells_as_columns(table, options)
     table = turned or table
-    time = next(iter(table.named(words.TIME)), None)
-    design = (words.GENE, words.SAMPLE, words.ENVIRONMENT, words.REPLICATE, words.VALUE)
-    if time is None or any(map(table.named, design)) or len(table.named(words.TIME)) > 1:
+    times = table.named(words.TIME)
+    if len(times) != 1 or options.time_column not in (None, table.header[times[0]]):
         return None
-    instrument = [j for j, name in enumerate(table.header) if _INSTRUMENT.fullmatch(name)]
-    wells = [j for j, name in enumerate(table.header) if name and j not in (time, *instrument)]
-    cells = [_in_hours(cell) for cell in table.strings(time)]
-    is_elapsed = cells != list(table.strings(time))
-    if not wells or not (instrument or is_elapsed or _are_wells([table.header[j] for j in wells])):
+    time, header = times[0], table.header
+    written = list(table.strings(time))
+    instrument = [j for j, name in enumerate(header) if _INSTRUMENT.fullmatch(name)]
+    if words.are_wells(header) and len(set(written)) > 0.9 * len(written):
+        instrument += table.named(_READINGS)
+    wells = [j for j, name in enumerate(header) if name and j not in (time, *instrument)]
+    design = (words.GENE, words.SAMPLE, words.ENVIRONMENT, words.REPLICATE, words.VALUE)
+    if not wells or any(header[j] in family for j in wells for family in design):
+        return None
+    cells = _as_durations(written, options.time_unit == "h")
+    is_elapsed = cells != written
+    names = [header[j] for j in wells]
+    # D1, D3 and D7 may be days.
+    are_wells = words.are_wells(names) and not all(map(is_plain_time, names))
+    if not (instrument or is_elapsed or are_wells):
         return None
     # Settings and summaries are shorter than the rows of wells, and that is no fault.
     table.notes[:] = [note for note in table.notes if "ended early" not in note]
@@ -44,10 +54,13 @@ def read_plate(table: Table, options: Options) -> Matrix | None:
         table, time, wells, cells, replace(options, layer=None) if turned else options
     )
     if not len(rows):
-        return None
+        raise table.error(
+            f"{table.cell(0, time)}, which is no clear time. Write numbers or 0:30:00. For hours "
+            f"and minutes alone, give 'h' to {option('time_unit')}."
+        )
     table = table.take(rows)
-    times = Table.of_columns(table.source, {table.header[time]: [cells[row] for row in rows]})
-    samples = read_design(times, [""] * len(rows), options)
+    sheet = Table.of_columns(table.source, {table.header[time]: [cells[row] for row in rows]})
+    samples = read_design(sheet, [""] * len(rows), options)
     if is_elapsed and (np.diff([sample.time for sample in samples]) < 0).any():
         raise table.error(
             "its times start again, as a clock's do. Write them as the hours since the start."
@@ -57,8 +70,12 @@ def read_plate(table: Table, options: Options) -> Matrix | None:
     return Matrix(np.array([table.header[j] for j in wells], object), values.T, samples)
 
 
-def _are_wells(names: list[str]) -> bool:
-    return 2 * sum(bool(_WELL.fullmatch(name)) for name in names) > max(len(names), 2)
+def _as_durations(cells: list[str], in_hours: bool) -> list[str]:
+    """Write 1:30:00 as hours, and dates with their times as hours since the first."""
+    stamps = pd.to_datetime(cells, format="%Y-%m-%d %H:%M:%S", errors="coerce")
+    if not stamps.hasnans and stamps.min().year > 1900:
+        return [f"{span.total_seconds() / 3600:.6f} h" for span in stamps - stamps.min()]
+    return [_in_hours(re.sub(r"^\d+:\d\d$", r"\g<0>:00", c) if in_hours else c) for c in cells]
 
 
 def _in_hours(cell: str) -> str:
@@ -73,7 +90,7 @@ def _with_wells_as_columns(table: Table, options: Options) -> Table | None:
     """Turn a table that has a row of times, and then a row for each well."""
     start = table.take(np.arange(min(len(table), 24)))
     labels = range(min(len(table.header), 4))
-    well = next((j for j in labels if _are_wells(list(start.strings(j)))), None)
+    well = next((j for j in labels if words.are_wells(list(start.strings(j)))), None)
     if well is None or table.header[well] in words.GENE:
         return None
     for row in (table.header, *map(start.row, range(min(len(start), 3)))):
@@ -82,7 +99,7 @@ def _with_wells_as_columns(table: Table, options: Options) -> Table | None:
             break
     else:
         return None
-    table = table.keep(np.array([bool(_WELL.fullmatch(name)) for name in table.strings(well)]))
+    table = table.keep(np.array([bool(words.WELL.fullmatch(name)) for name in table.strings(well)]))
     table = table.keep(_choose_read(table, occurrences(table.strings(well)), options))
     columns = range(time + 1, len(table.header))
     grid = np.array([[row[j], *table.strings(j)] for j in columns], object)
@@ -96,7 +113,9 @@ def _rows_of_one_read(
 ) -> np.ndarray:
     """The rows that have a time and values. Each further read starts again below a gap."""
     filled = np.any([table.strings(j) != "" for j in wells], axis=0)
-    rows = np.flatnonzero(filled & np.array([is_plain_time(cell) for cell in cells]))
+    rows = np.flatnonzero(
+        filled & np.array([is_plain_time(cell) and ":" not in cell for cell in cells])
+    )
     for row in sorted({*range(rows[-1] if len(rows) else 0)} - {*rows}):
         if all(as_float(table.row(row)[j]) is not None for j in wells):
             raise table.error(f"{table.cell(row, time)}, which is not a time. Correct it.")

@@ -123,5 +123,5 @@ def _value_column(table: Table, options: Options) -> int | None:
         if column and table.numeric_share(column) >= 0.5 and name not in words.ANNOTATION
     ]
     name = table.header[numeric[0]] if len(numeric) == 1 else None
-    is_unnamed = name is not None and (name in words.VALUE or is_file_name(name))
+    is_unnamed = name is not None and (name in words.VALUE or name == "V2" or is_file_name(name))
     return numeric[0] if is_unnamed or (name and name == options.value_column) else None

@@ -17,7 +17,7 @@ from bayescycle.data.readers.file_names import sample_labels
 from bayescycle.data.readers.groups import are_clear, groups_in_names
 from bayescycle.data.readers.matrix import Sample
 from bayescycle.data.readers.numbers import as_float
-from bayescycle.data.vocabulary import CLOCKS, UNIT, UNITS
+from bayescycle.data.vocabulary import CLOCKS, SUBJECT, UNIT, UNITS
 from bayescycle.data.wording import listing
 from bayescycle.errors import InputError
 
@@ -87,7 +87,9 @@ _MONTH = (
     "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sept?|oct|nov|dec"
     "|(septem|octo|novem|decem)ber"
 )
-_DAY = re.compile(rf"(?<!{_WORD})(?:d|day|cycle)[ _]?([0-9]+)(?!{_WORD})", re.IGNORECASE)
+_DAY = re.compile(
+    rf"(?i)(?<!{_WORD})((?:d|day|cycle)[ _]?[0-9]+|(?:[0-9]\w\w|first|second)[ _]?day)(?!{_WORD})"
+)
 _FRACTIONS = ("5", "25", "75", "33", "67")
 
 
@@ -115,6 +117,7 @@ def parse_times(cells: Sequence[str]) -> list[tuple[float, str | None]]:
 def parse_names(names: Sequence[str]) -> list[Sample]:
     """Read each sample's time, environment and replicate from its name."""
     texts = [re.sub(r"\.\.\.[0-9]+$", "", _normalised(name)) for name in sample_labels(names)]
+    texts = [re.sub(r"(?i)([cz]t[ _]?\d.*day)[ _.-](?=\d)", r"\1", text) for text in texts]
     texts = _without_serial_numbers(texts)
     texts, replicates = _without_copy_numbers(names, texts)
     for i, text in enumerate(texts):
@@ -262,8 +265,8 @@ def _ambiguities_in_spelling(readings: Sequence[_Reading]) -> list[str | None]:
             plain = re.sub(pattern, rest, form, flags=re.IGNORECASE)
             return plain != form and plain in forms
 
-        signs = r"([.-]|m|n|(minus|neg)[ _]?)#"
-        if reading.time > 0 and (reading.head == "X." or is_other_without(signs)):
+        signed = is_other_without(r"([.-]|m|n|(minus|neg)[ _]?)#") or is_other_without("-#", "_#")
+        if reading.time > 0 and (reading.head == "X." or signed):
             return "what stands before the number may be a minus sign"
         is_fraction = reading.digits in _FRACTIONS
         if (
@@ -304,6 +307,9 @@ def _ambiguity_in_table(readings: Sequence[_Reading], environments: Sequence[str
     days = {day for environment in environments for day in _DAY.findall(environment)}
     if len(days) > 1 and all(r.unit == "h" and 0 <= r.time <= 24 for r in readings):
         return "the other number may be a day, which is part of the time, or a donor"
+    are_hours = all(label.isdecimal() and int(label) <= 24 for label in environments)
+    if are_hours and len(set(environments)) > 1 and all(r.unit == "d" for r in readings):
+        return "the other number may be the hour of that day"
     return None
 
 
@@ -383,6 +389,13 @@ def _ambiguity_in_series(readings: Sequence[_Reading]) -> str | None:
     few = 5 if 0 not in times and all(r.certainty == _Certainty.ATTACHED for r in readings) else 2
     if unmarked and (len(times) < few or min(times) >= 100):
         return "the number may be part of a name"
+    # Samples are taken at round times or in even steps, as animals and genes are not numbered.
+    steps = [later - earlier for earlier, later in pairwise(sorted(times))]
+    is_even = not any(time % 5 for time in times) or 2 * len(set(steps)) <= len(steps)
+    is_bare = all(not (r.unit or r.prefix) for r in readings)
+    is_code = (unmarked and few == 5) or (is_bare and len(times) > 2 and min(times) >= 100)
+    if (is_code and not is_even) or (unmarked and _environment(readings[0]) in SUBJECT):
+        return "the number may be an identifier"
     return _ambiguity_in_numbering(readings)
 
 

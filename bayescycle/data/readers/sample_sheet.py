@@ -176,7 +176,10 @@ def read_design(
         _check_dates(sheet, samples, column, timing[0])
     if _is_guessed(sheet, options):
         known: list[Iterable[str]] = [replicates, *map(sheet.strings, adjusted)]
-        for column in (j for j, name in enumerate(sheet.header) if name in ("title", "source")):
+        # GEO's sources are free text, whose slips matter only if they would part replicates.
+        is_replicated = _count_groups(environments, moments) < len(samples)
+        texts = ("title", "source") if is_replicated else ("title",)
+        for column in (j for j, name in enumerate(sheet.header) if name in texts):
             samples = with_named_groups(sheet, samples, list(sheet.strings(column)), known)
         samples = with_named_groups(sheet, samples, names, known, ask=True)
     return with_sheet_columns(
@@ -208,6 +211,9 @@ def with_named_groups(
         size == _count_groups(environments, column) == _count_groups(environments, groups, column)
         for column in known
     ):
+        return samples
+    # A sheet is taken at its word where the names have mere codes, such as A and B or P1 and P2.
+    if ask and all(re.fullmatch(r"[A-Za-z]?\d*", group) for group in groups):
         return samples
     found = listing(dict.fromkeys(filter(None, groups)))
     if ask or not are_clear(groups, times):
@@ -380,6 +386,7 @@ def _choose_factors(
             name
             for j, name in enumerate(sheet.header)
             if j not in {*taken, *varied, *mixed}
+            and not name.casefold().startswith("time (")
             and not any(
                 name in kind for kind in (words.BOOKKEEPING, words.REPLICATE, words.TIME_UNIT)
             )
@@ -462,11 +469,14 @@ def _match_rows(
     def rows_in(column: int) -> dict[str, list[int]]:
         exact, loose = defaultdict(list), defaultdict(list)
         cells = sheet.strings(column)
-        cell_keys = _matching_keys(cells)
+        folders = [re.sub(r".*\w/(?=\w)", "", cell) for cell in cells]
+        cell_keys, folder_keys = _matching_keys(cells), _matching_keys(folders)
         for row, cell in enumerate(cells):
             exact[cell].append(row)
             if cell not in keys and not cell.startswith("#"):
-                loose[cell_keys[cell]].append(row)
+                # A sheet may give the folder of each sample's files.
+                for key in {cell_keys[cell], folder_keys[folders[row]]}:
+                    loose[key].append(row)
         found = {
             name: exact[name] or (loose[key] if uses[key] == 1 else [])
             for name, key in keys.items()

@@ -210,6 +210,10 @@ def find_header(source: str, rows: Sequence[Sequence[str]]) -> tuple[int, list[s
     body = [i for i, row in enumerate(rows) if filled[i] and not is_comment(row)]
     if not body:
         raise InputError(f"{source} holds no table. Check that it was saved or exported whole.")
+    for i in body:
+        # A plate reader's settings may be as wide as its table.
+        if any(cell in words.TIME for cell in filled[i][:2]) and words.are_wells(filled[i][-3:]):
+            return i, list(rows[i])
     width = max(len(filled[i]) for i in body)
     # Titles and export details are narrower than the table.
     wide = [i for i in body if len(filled[i]) + (not rows[i][0]) > width / 2][:8]

@@ -104,6 +104,8 @@ def test_one_file_for_each_sample(quantify, tool):
 def test_another_measure_of_those_files_can_be_chosen(quantify):
     data = bc.read(quantify("Salmon"), value_column="TPM", transform="none")
     np.testing.assert_array_equal(data.values, COUNTS // 30 + 0.25)
+    folders = SHEET.assign(sample=[str(path.parent) for path in quantify("STAR, unstranded")])
+    assert cells(bc.read(quantify("STAR, unstranded"), folders)) == CELLS
     assert bc.read(quantify("htseq with names")).names[3] == "Abc3"
 
 
@@ -233,6 +235,14 @@ def test_maxquant(read):
     assert cells(read(text, ignore="ko_0h")) == CELLS[1:]
 
 
+def test_counts_are_chosen_among_several_measures(read):
+    header = ["gene_id", *(f"{s}_{measure}" for measure in ("FPKM", "count") for s in SAMPLES)]
+    text = tabs(header, *([g, *row / 7, *row] for g, row in zip(GENES, COUNTS, strict=True)))
+    assert cells(read(text)) == CELLS
+    np.testing.assert_array_equal(read(text).values, COUNTS)
+    np.testing.assert_allclose(read(text, value_column="fpkm").values, COUNTS / 7)
+
+
 def test_the_channels_of_tandem_mass_tags_are_no_times(read):
     header = ["Protein IDs", *(f"Reporter intensity corrected {i}" for i in range(6))]
     text = tabs(header, *([f"P{i}", *row] for i, row in enumerate(COUNTS)))
@@ -310,6 +320,10 @@ GEN5 = by_time(["Time", "T° Lum"], CLOCK, [37.0] * 4)
 SECONDS = [int(3600 * hour) for hour in HOURS]
 PLATES = {
     "plain": by_time(["Time (h)"], HOURS),
+    "with a thermometer": by_time(["Cycle", "Time", "Temp"], range(4), HOURS, [37, 36.9] * 2),
+    "hours and minutes": by_time(["Time"], [clock[:-3] for clock in CLOCK]),
+    "dates": by_time(["Time"], pd.Timestamp("2024-03-01 09:00") + pd.to_timedelta(HOURS, "h")),
+    "many settings": [*[["Mode", "Lum", "Gain", 135, "Manual"]] * 80, [], *GEN5],
     "Gen5": [*SETTINGS, ["Lum"], [], *GEN5, ["0:00:00", *[""] * 5], [], ["Results"], ["A", 1, 2]],
     "SoftMax": by_time(
         ["Time", "Temperature(°C)"], [*CLOCK[:2], "1.00:00:00", "1.12:30:00"], [37] * 4
@@ -373,6 +387,12 @@ def test_a_plate_with_doubtful_times_is_refused(read, times, message):
 def test_numbered_wells_are_told_from_numbered_genes(read):
     assert list(read("TimesH,1,2\n0,5,6\n0.5,7,8\n1,9,9\n").times) == [0, 0.5, 1]
     assert list(read("Time,0,4\n1,5,6\n2,7,8\n3,9,9\n").times) == [0, 4]
+    assert list(read("Time,D1,D3,D7\nA,5,6,7\nB,7,8,9\n").times) == [1, 3, 7]
+    both = "Hours,1,2\n1,5,6\n2,7,8\n3,9,9\n"
+    with pytest.raises(bc.InputError, match="both count from 1"):
+        read(both)
+    assert list(read(both, time_column="Hours").times) == [1, 2, 3]
+    assert list(read(both, gene_column="Hours").times) == [1, 2]
 
 
 def test_the_row_names_of_pandas(read):

@@ -117,6 +117,9 @@ def test_groups_that_a_sheet_omits_are_asked_about(read):
     with pytest.raises(bc.InputError, match=r"differ in 'ko', 'wt'.*'none'"):
         read(table, csv(sheet[["sample", "time"]]))
     assert len(read(table, csv(sheet[["sample", "time"]]), environment_columns="none").times) == 8
+    codes = ["A1", "A2", "A3", "A4", "B1", "B2", "B3", "B4"]
+    coded = sheet[["time"]].assign(sample=codes)
+    assert read(csv(WIDE.set_axis(codes, axis=1)), csv(coded)).environment_names == ("all",)
     as_batches = sheet[["sample", "time"]].assign(batch=[*"aaaabbbb"])
     assert read(table, csv(as_batches)).environment_names == ("all",)
 

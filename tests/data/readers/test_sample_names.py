@@ -34,6 +34,7 @@ def read_header(read):
         ("t0|t=5|Time 10", [0, 5, 10], None),
         ("ZT4_day1|ZT16_day1|ZT4_day2", [28, 40, 52], "h"),
         ("0000|0030|0060|0090", [0, 30, 60, 90], None),
+        ("ZT4_Day_1|ZT16_Day_1|ZT4_Day_2", [28, 40, 52], "h"),
         ("00h|05h|10h", [0, 5, 10], "h"),
         ("X18|X19|X20", [18, 19, 20], None),
         ("Day 1|day2|D7", [1, 2, 7], "d"),
@@ -147,6 +148,12 @@ def test_environments(read_header, header, first, second):
         "WT_T0|WT_T0_5|WT_T2|WT_T2_5",
         "0h|05h|1h|2h",
         "0800|1200|0000",
+        "WT-2h|WT_0h|WT_4h",
+        "0_day1|12_day1|0_day2|12_day2",
+        "ZT0_1stday|ZT12_1stday|ZT0_2ndday|ZT12_2ndday",
+        "CG2|CG33|CG44|CG1001|CG1010",
+        "mouse_10|mouse_20|mouse_30",
+        "101|205|333|418",
         "WT_0800h|WT_1200h|WT_1600h",
         "1000|1400|1800",
         "8 am|2 pm|10 am|4 pm",
@@ -197,6 +204,19 @@ def test_groups_stay_apart_when_times_are_given(read_header, form):
 )
 def test_replicates_stay_replicates_when_times_are_given(read_header, header):
     assert read_header(header, times=[0, 0, 4, 4]).environment_names == ("all",)
+
+
+@pytest.mark.parametrize("header", ["800|1600|0|400", "8h00|16h00|0h00"])
+def test_a_clock_that_passes_midnight_is_asked_about(read_header, header):
+    with pytest.raises(bc.InputError, match=r"passes midnight.*--times"):
+        read_header(header)
+
+
+def test_groups_that_take_turns_are_asked_about(read_header):
+    with pytest.raises(bc.InputError, match="differ in 'wt', 'ko'"):
+        read_header("wt_T1|wt_T3|ko_T2|ko_T4", times=[0, 4, 2, 6])
+    data = read_header("light_T1|light_T3|dark_T2|dark_T4", times=[0, 24, 12, 36])
+    assert data.environment_names == ("all",)
 
 
 def test_numbered_groups_are_asked_about(read_header):
