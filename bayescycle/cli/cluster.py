@@ -1,4 +1,4 @@
-"""Cluster genes by their responses across environments, and test the differences."""
+"""Test which genes respond and differ between environments, and cluster their responses."""
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
@@ -28,6 +28,11 @@ def add_options(parser: ArgumentParser) -> None:
     add = group.add_argument
     add("--clusters", type=_counts, metavar="N", help="a number, or choices like 2-12 or 4,8,16")
     add("--scale", choices=("none", "shape"), default="none", help="shape: ignore response size")
+    add(
+        "--relative-to",
+        choices=("mean", "start", "reference"),
+        help="cluster each gene's change from this (default: mean)",
+    )
     add("--mean", action="append", metavar="FAMILY", help="such as legendre:3,log or per-time")
     add("--covariance", action="append", metavar="FAMILY", help="such as ar1 or arma:1,1")
     add("--noise", action="append", metavar="FAMILY", help="gaussian, or such as student-t:4")
@@ -64,26 +69,33 @@ def _counts(text: str) -> int | list[int]:
 @running.less_garbage_collection()
 def run(options: Namespace) -> None:
     """Run `cluster`."""
-    from bayescycle.report.cluster import TABLES
+    from bayescycle.report import cluster, cluster_gene_tests
 
-    running.publish(options, analyse, TABLES)
+    tables = cluster.TABLES + cluster_gene_tests.TABLES * (not options.paper)
+    running.publish(options, analyse, tables)
 
 
 def analyse(options: Namespace, folder: Path, banner: str = "") -> "Page":
     """Write the results for these options into an empty folder."""
+    from bayescycle.mixture.genes.analysis import find_differences
     from bayescycle.mixture.model import EnvironmentMixture
     from bayescycle.report.cluster import write_cluster
 
     running.check_needs_bayes(options, "smallest_difference")
     kind = EnvironmentMixture.paper if options.paper else EnvironmentMixture
-    model = kind(**given(options, *_MODEL))
+    model = kind(**given(options, *_MODEL, "relative_to"))
     with step("Reading"):
         data = running.read_data(options)
         named = options.covariates is not None
         covariates = inputs.read_covariates(options.covariates, data) if named else None
+    genes = None
+    if not options.paper:
+        with step("Testing each gene"):
+            genes = find_differences(data, reference=options.reference, fdr=options.fdr)
+        data = genes.data
     with step("Fitting and choosing the model"):
         fit = model.fit(data, covariates, seed=options.seed)
-    with step("Testing"):
+    with step("Testing the clusters"):
         tests = fit.all_tests(options.test_method, **given(options, "resamples", "relation"))
     sampled = None
     if options.bayes:
@@ -93,4 +105,4 @@ def analyse(options: Namespace, folder: Path, banner: str = "") -> "Page":
             sampled = posterior, posterior.all_tests(size, **given(options, "relation"))
     with step("Writing the report"):
         record = running.record(options, banner, options.covariates)
-        return write_cluster(folder, fit, tests, sampled, record)
+        return write_cluster(folder, fit, tests, genes, sampled, record)

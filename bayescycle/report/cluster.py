@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bayescycle.data.wording import count
+from bayescycle.data.wording import Caution, count
 from bayescycle.mixture.fit import MixtureFit
+from bayescycle.mixture.genes.analysis import GeneAnalysis
 from bayescycle.report import common
+from bayescycle.report.cluster_gene_tests import gene_test_sections
 from bayescycle.report.cluster_genes import gene_blocks
 from bayescycle.report.cluster_methods import cluster_methods
 from bayescycle.report.page import Block, Figure, Page, Table
@@ -32,24 +34,34 @@ def write_cluster(
     folder: Path,
     fit: MixtureFit,
     tests: pd.DataFrame,
+    analysis: GeneAnalysis | None,
     sampled: "tuple[MixturePosterior, pd.DataFrame] | None",
     run: common.Run,
 ) -> Page:
     """Write the tables, the saved results, the record of the run and the page; return the page.
 
-    `sampled` is the posterior with its tests.
+    `analysis` has the tests of single genes, which the published procedure lacks. `sampled` is the
+    posterior with its tests.
     """
     fdr, posterior = run.options["fdr"], sampled[0] if sampled else None
     tables = {name: tests if name == "tests" else getattr(fit, name) for name in TABLES}
     tables |= {"differences": fit.differences(), "patterns": fit.patterns(fdr, tests=tests)}
     tables["summary"] = fit.summary().reset_index()
     tables["probabilities"] = fit.probabilities.add_prefix("cluster_").reset_index()
+    if analysis:
+        tables["genes"] = analysis.annotate(fit.genes)
     common.write_tables(folder, tables)
     fit.save(folder / "fit.nc")
 
     overall = tests[tests["test"] == "environment"].drop_duplicates("cluster")
     findings = [str(fit.finding), *_environment_finding(overall, fdr), *_membership_finding(fit)]
     warnings = [*common.input_warnings(fit.data, fit.genes), *fit.notes]
+    if analysis:
+        # The fit sees the same design, and may say the same of it.
+        notes = [note for note in analysis.notes if note not in warnings]
+        informing = [note for note in notes if not isinstance(note, Caution)]
+        findings = [*analysis.findings, *findings, *informing]
+        warnings += [note for note in notes if isinstance(note, Caution)]
     method = next(iter(tests["method"][tests["p_value"].notna()]), None)
     if method not in (None, "samples"):
         warnings.append(
@@ -57,15 +69,16 @@ def write_cluster(
             "differences. The default method, samples, holds its level."
         )
     sections: dict[str, Sequence[Block]] = {
+        **(gene_test_sections(folder, analysis) if analysis else {}),
         "The clusters": _clusters(fit),
         "Between environments": _environments(fit, tables, overall),
         "Between clusters": _between_clusters(tables),
         "Memberships": _memberships(fit),
         "Choice of model": _selection(fit),
         "Posterior": _posterior(folder, *sampled, run) if sampled else [],
-        "Every gene": gene_blocks(folder, fit),
+        "Every gene": gene_blocks(folder, fit, analysis),
         "What was read": common.input_blocks(fit.data, fit.genes),
-        "Methods": cluster_methods(fit, method, posterior, run),
+        "Methods": cluster_methods(fit, analysis, method, posterior, run),
     }
     page = Page("Clusters of genes", findings, warnings, sections)
     return run.finish(folder, page, fit.data, posterior.verdict if posterior else None)

@@ -53,11 +53,23 @@ def test_the_saved_fit_is_the_one_in_the_tables(out):
     np.testing.assert_allclose(fit.tests["p_value"], pd.read_csv(out / "tests.csv")["p_value"])
 
 
-def test_the_lists_divide_the_background_by_cluster(out):
+def test_the_lists_hold_the_genes_of_each_cluster_that_respond(out):
     genes = pd.read_csv(out / "genes.csv")
-    for cluster, members in genes.groupby("cluster")["gene"]:
+    for cluster, members in genes[genes["responds"]].groupby("cluster")["gene"]:
         assert set((out / f"gene_lists/cluster_{cluster}.txt").read_text().split()) == set(members)
     assert (out / "gene_lists/background.txt").read_text().split() == list(genes["gene"])
+
+
+def test_python_gives_the_same_tests_and_groups_of_genes(out, grafts):
+    found, genes = bc.find_differences(grafts.data), pd.read_csv(out / "genes.csv")
+    written = pd.read_csv(out / "gene_tests.csv")
+    columns = "gene test environment other_environment effect statistic p_value q_value rank"
+    assert list(written)[:9] == columns.split()
+    np.testing.assert_allclose(written["p_value"], found.tests["p_value"], rtol=1e-4)
+    assert list(genes["difference_group"].notna()) == list(found.genes["differs"])
+    first = (out / "gene_lists/difference_group_1.txt").read_text().split()
+    assert set(first) == set(genes["gene"][genes["difference_group"] == 1])
+    assert list(pd.read_csv(out / "sample_quality.csv")["sample"]) == list(grafts.data.samples)
 
 
 def test_the_findings_name_the_clusters_that_differ(out):

@@ -18,7 +18,7 @@ from bayescycle.mixture.genes import groups
 from bayescycle.mixture.genes.curves import GeneCurves
 from bayescycle.mixture.genes.finding import findings
 from bayescycle.mixture.genes.hypotheses import Difference, Hypothesis, hypotheses
-from bayescycle.mixture.genes.shrinkage import Shrunken, shrink
+from bayescycle.mixture.genes.shrinkage import Shrunken, shrink, typical_error
 from bayescycle.plots import differences as figures
 from bayescycle.plots.style import SomeAxes
 
@@ -58,6 +58,8 @@ class GeneAnalysis:
             table[label] = texts.take(rows // len(names))
         for column in next(iter(self._results.values())):
             table[column] = np.concatenate([result[column] for result in self._results.values()])
+        if self.data.names is not None:
+            table["name"] = np.tile(self.data.names[self._usable], len(self._results))
         return pd.DataFrame(table)
 
     @cached_property
@@ -89,6 +91,12 @@ class GeneAnalysis:
         numbers = pd.Series(self._groups, self._usable, dtype="Int64")
         return table.assign(difference_group=numbers[numbers > 0])
 
+    def annotate(self, genes: pd.DataFrame) -> pd.DataFrame:
+        """Add those three columns to a table with a row for each input gene, such as a fit's."""
+        if not np.array_equal(genes["gene"], self.data.genes):
+            raise InputError("The table has other genes than were tested. Give one of these data.")
+        return genes.assign(**self.genes.drop(columns="gene").set_axis(genes.index))
+
     def overall(self, test: str) -> pd.DataFrame:
         """Return one test of all environments together, with a row for every input gene."""
         found = (result for hypothesis, result in self._results.items() if hypothesis.test == test)
@@ -96,7 +104,7 @@ class GeneAnalysis:
         table = pd.DataFrame(next(found, nothing), self._usable).reindex(
             range(len(self.data.genes))
         )
-        return table.assign(gene=self.data.genes)
+        return table.assign(gene=self.data.genes, name=self.data.names)
 
     @cached_property
     def group_curves(self) -> pd.DataFrame:
@@ -115,7 +123,8 @@ class GeneAnalysis:
         `effect` is its largest mean difference, which `other_environment` shows at `effect_time`.
         `diverges` is the first time at which the group differs clearly.
         """
-        ranked = self.genes.assign(rank=self.overall("environment")["rank"]).sort_values("rank")
+        ranks = self.overall("environment")["rank"]
+        ranked = self.genes.assign(gene=self.data.labels, rank=ranks).sort_values("rank")
         rows = []
         for group, curve in self.group_curves.groupby("group"):
             peak = curve.loc[curve["estimate"].abs().idxmax()]
@@ -157,7 +166,7 @@ class GeneAnalysis:
     @property
     def findings(self) -> list[str]:
         """How many genes respond and differ, in sentences."""
-        return findings(self.calls, self.groups, self.fdr, len(self._usable))
+        return findings(self.calls, self.groups, self.fdr, self.data)
 
     def plot_groups(self, groups: Sequence[int] | None = None, axes: SomeAxes = None) -> np.ndarray:
         """Draw a panel for each group of difference, and mark where it first diverges."""
@@ -190,12 +199,11 @@ class GeneAnalysis:
     def _groups(self) -> np.ndarray:
         """Each usable gene's group, or 0."""
         differs = self.overall("environment")["q_value"].to_numpy()[self._usable] <= self.fdr
-        curves = [shrunken.values for _, shrunken in self._differences.values()]
         numbers = np.zeros(len(differs), int)
-        if curves:
-            differs &= np.any([np.isfinite(values).any(axis=1) for values in curves], axis=0)
-        if curves and differs.any():
-            numbers[differs] = groups.group_differences(np.hstack([c[differs] for c in curves]))
+        if differs.any() and (curves := [curve for _, curve in self._differences.values()]):
+            values, errors = map(np.hstack, zip(*curves, strict=True))
+            differs &= np.isfinite(values).any(axis=1)
+            numbers[differs] = groups.group_differences(values[differs], errors[differs])
         return numbers
 
 
@@ -288,8 +296,7 @@ def _test(
         effect = values[np.arange(genes), peak]
         when = np.where(np.isnan(effect), np.nan, np.hstack([c.times for c in curves])[peak])
         seen = (sizes >= 0).sum(axis=1).clip(1)
-        noise = np.sqrt(np.nansum(errors**2, axis=1) / seen)
-        score = np.sqrt(np.nansum(values**2, axis=1) / seen / np.where(noise > 0, noise, 1))
+        score = np.sqrt(np.nansum(values**2, axis=1) / seen / typical_error(errors))
     rank = np.empty(genes, int)
     rank[np.lexsort([p_value, -score, np.isnan(p_value)])] = np.arange(1, genes + 1)
     return {

@@ -2,18 +2,20 @@
 
 import pandas as pd
 
+from bayescycle.data.timecourse import TimeCourse
 from bayescycle.data.wording import count, quote
 from bayescycle.mixture.genes.hypotheses import TESTS
 
 
-def findings(calls: pd.DataFrame, groups: pd.DataFrame, fdr: float, genes: int) -> list[str]:
-    """Put the `calls` and `groups` of a `GeneAnalysis` of so many `genes` into words."""
+def findings(calls: pd.DataFrame, groups: pd.DataFrame, fdr: float, data: TimeCourse) -> list[str]:
+    """Put the `calls` and `groups` of a `GeneAnalysis` of `data` into words."""
     overall = calls.drop_duplicates("test").query("tested > 0").set_index("test")
     if overall.empty:
         return [
             "Single genes could not be tested: no replicates are left to measure their noise, and "
             "the times are too few for a smooth curve. They have effects, but no p-values."
         ]
+    genes = int((data.status == "ok").sum())
     called, parts = overall["called"], []
     if "time" in called:
         parts.append(_that(called["time"], "respond", "over time"))
@@ -30,12 +32,15 @@ def findings(calls: pd.DataFrame, groups: pd.DataFrame, fdr: float, genes: int) 
         sentences.append(f"Genes with an effect of each factor or interaction: {', '.join(terms)}.")
     if len(groups):
         best = groups.iloc[0]
+        when = f"{best['diverges']:g}"
+        when = f"{when} {data.time_unit}" if data.time_unit else f"time {when}"
         sentences.append(
             f"The genes that differ form {count(len(groups), 'group')}. The strongest has "
             f"{count(best['genes'], 'gene')} ({best['examples']}), which in "
             f"{quote(best['other_environment'])} are up to {abs(best['effect']):.2g} "
+            f"{'log2 units ' * (data.transform != 'none')}"
             f"{'higher' if best['effect'] > 0 else 'lower'} than in {quote(best['environment'])}, "
-            f"and first diverge at time {best['diverges']:g}."
+            f"and first diverge at {when}."
         )
     return sentences
 

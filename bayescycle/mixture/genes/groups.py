@@ -8,35 +8,37 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from bayescycle.linear.regression import indicators
 from bayescycle.mixture.genes import rules
-from bayescycle.mixture.genes.shrinkage import Shrunken
+from bayescycle.mixture.genes.shrinkage import Shrunken, typical_error
 
-_MOST_ROUNDS = 50
 CURVE_COLUMNS = ["group", "other_environment", "time", "estimate", "lower", "upper", "diverged"]
 
 
-def group_differences(differences: np.ndarray) -> np.ndarray:
+def group_differences(differences: np.ndarray, errors: np.ndarray) -> np.ndarray:
     """Number the group of each row of (genes, times), from 1 for the strongest difference.
 
-    Each curve is divided by the square root of its length, so that both its shape and its size
-    count. Groups are then split one at a time and refined by k-means, which needs no seed.
+    Each curve is divided by the square root of its error, as in the ranking, and then by that of
+    its length, so that both its shape and its size count. Ward's method joins them. Unlike
+    k-means it needs no seed, and a compact group stays whole when others are split.
     """
+    from scipy.cluster.hierarchy import fcluster, ward
+
+    if len(differences) < 2:
+        return np.ones(len(differences), int)
     differences = np.nan_to_num(differences)
-    lengths = np.linalg.norm(differences, axis=1)
-    points = differences / np.sqrt(lengths.clip(1e-12))[:, None]
-    labels, total = np.zeros(len(points), int), np.sum(points**2)
+    scores = differences / np.sqrt(typical_error(errors))[:, None]
+    lengths = np.linalg.norm(scores, axis=1).clip(1e-12)
+    points = scores / np.sqrt(lengths)[:, None]
+    best = np.argsort(-lengths, kind="stable")[: rules.MOST_JOINED_GENES]
+    tree = ward(points[best])
+    worthwhile = 1 + np.count_nonzero(tree[:, 2] ** 2 / 2 >= rules.LEAST_GAIN * lengths[best].sum())
     most = min(rules.MOST_GROUPS, max(len(points) // rules.LEAST_GENES_PER_GROUP, 2))
-    for size in range(1, min(most, len(points))):
-        halves = [_halve(points[labels == group]) for group in range(size)]
-        best = int(np.argmax([gain for _, gain in halves]))
-        split = labels.copy()
-        split[np.flatnonzero(labels == best)[halves[best][0] == 1]] = size
-        split = _k_means(points, split)
-        gain = _explained(points, split) - _explained(points, labels)
-        if split.max() < size or gain < rules.LEAST_GAIN * total:
-            break
-        labels = split
-    strength = np.bincount(labels, lengths) / np.bincount(labels)
+    joined = fcluster(tree, min(worthwhile, most), "maxclust") - 1
+    centres = indicators(joined).T @ points[best] / np.bincount(joined)[:, None]
+    labels = (points @ centres.T - np.sum(centres**2, axis=1) / 2).argmax(axis=1)
+    labels[best] = joined
+    strength = np.bincount(labels, np.linalg.norm(differences, axis=1)) / np.bincount(labels)
     return np.argsort(np.argsort(-strength, kind="stable"))[labels] + 1
 
 
@@ -67,33 +69,3 @@ def group_curves(
         )
         parts.append(part.assign(diverged=size.to_numpy() >= enough.to_numpy())[CURVE_COLUMNS])
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=CURVE_COLUMNS)
-
-
-def _halve(points: np.ndarray) -> tuple[np.ndarray, float]:
-    """Split points in two, starting across their longest axis. Also return what that explains."""
-    centred = points - points.mean(axis=0)
-    axis = np.linalg.eigh(centred.T @ centred)[1][:, -1]
-    sides = _k_means(centred, (centred @ axis > 0).astype(int))
-    return sides, _explained(centred, sides)
-
-
-def _k_means(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Lloyd's iterations from `labels`. A group that empties is dropped."""
-    for _ in range(_MOST_ROUNDS):
-        centres = _centres(points, labels)[0]
-        nearest = (points @ centres.T - np.sum(centres**2, axis=1) / 2).argmax(axis=1)
-        if (nearest == labels).all():
-            break
-        labels = nearest
-    return np.unique(labels, return_inverse=True)[1]
-
-
-def _centres(points: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    sizes = np.bincount(labels)
-    members = np.flatnonzero(sizes)[:, None] == labels
-    return members @ points / sizes[sizes > 0, None], sizes[sizes > 0]
-
-
-def _explained(points: np.ndarray, labels: np.ndarray) -> float:
-    centres, sizes = _centres(points, labels)
-    return float(sizes @ np.sum(centres**2, axis=1))

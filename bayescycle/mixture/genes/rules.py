@@ -20,6 +20,10 @@ most samples can be compared only through a smooth curve."""
 MOST_GROUPS, LEAST_GENES_PER_GROUP = 12, 10
 """The groups of difference must fit on a page, and be large enough, on average, for enrichment."""
 
+MOST_JOINED_GENES = 4000
+"""The groups are made of so many of the best genes, and the rest join the nearest. The cost of
+Ward's method grows with the square of this number."""
+
 LEAST_GAIN = 0.01
 """One more group must explain this share of the squared differences."""
 

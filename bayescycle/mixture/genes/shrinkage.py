@@ -48,6 +48,12 @@ def shrink(estimate: Contrasts, variances: np.ndarray) -> Shrunken:
     return Shrunken(shrunken, errors)
 
 
+def typical_error(errors: np.ndarray) -> np.ndarray:
+    """Return the root mean square of each gene's errors, or 1 for a gene that has none."""
+    squares = np.nansum(errors**2, axis=1) / np.isfinite(errors).sum(axis=1).clip(1)
+    return np.sqrt(np.where(squares > 0, squares, 1))
+
+
 def _posterior_means(values: np.ndarray, shape: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """In coordinates that make V the identity and Σ diagonal, each is shrunk by itself."""
     sizes, axes = np.linalg.eigh(shape)
