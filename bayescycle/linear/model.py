@@ -6,7 +6,9 @@ What varies within subjects is judged against the residuals. What is constant wi
 the environment of a patient, is judged against the scatter between subjects, as in a split plot.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,8 +16,9 @@ from scipy.special import chdtrc, chdtri, fdtrc
 
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.linear import rules
+from bayescycle.linear.elimination import UNDETERMINED
 from bayescycle.linear.moderation import moderate
-from bayescycle.linear.regression import UNDETERMINED, Regression, indicators, regress, span
+from bayescycle.linear.regression import Regression, indicators, regress, span
 from bayescycle.linear.terms import Adjustment
 from bayescycle.linear.weights import Weights
 
@@ -61,10 +64,15 @@ class LinearFit:
     within : Stratum
     between : Stratum or None
         The regression of the subjects' levels, if there are subjects.
+    refit : callable or None
+        Regresses the same genes on other columns.
+    columns : array or None
     """
 
     within: Stratum
     between: Stratum | None = None
+    refit: Callable[[np.ndarray], Regression] | None = None
+    columns: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -78,10 +86,10 @@ class LinearFit:
         trend: np.ndarray | None = None,
     ) -> Self:
         """Fit genes to columns, with the arguments of `regress` and the `trend` of `moderate`."""
-        fit = regress(values, columns, weights=weights, covariance=covariance, subjects=subjects)
-        identity = np.eye(columns.shape[1])
+        refit = partial(regress, values, weights=weights, covariance=covariance, subjects=subjects)
+        fit, identity = refit(columns), np.eye(columns.shape[1])
         if subjects is None:
-            return cls(Stratum.of(fit, trend, identity))
+            return cls(Stratum.of(fit, trend, identity), None, refit, columns)
         members = indicators(subjects)
         left = values - fit.coefficients @ columns.T
         with np.errstate(invalid="ignore"):
@@ -94,9 +102,8 @@ class LinearFit:
         spill = fit.aliased @ np.linalg.pinv(constant, rtol=1e-8) @ means
         # The levels were taken less that fit, so their estimates hold the spill already.
         between = _shifted(between, fit.coefficients @ means.T, constant)
-        return cls(
-            Stratum.of(fit, trend, identity - spill), Stratum.of(between, trend, fit.aliased)
-        )
+        strata = Stratum.of(fit, trend, identity - spill), Stratum.of(between, trend, fit.aliased)
+        return cls(*strata, refit, columns)
 
     def estimate(self, contrasts: np.ndarray) -> Contrasts:
         """Return C β̂ with its moderated covariance. What gaps leave open has a vast variance."""
@@ -107,12 +114,20 @@ class LinearFit:
             return Contrasts(values + more, covariance + spread, np.minimum(df, fewer))
         return Contrasts(values, covariance, df)
 
-    def test(self, contrasts: np.ndarray) -> GeneTest:
-        """Test C β = 0 in each gene, as far as its values determine C β. C may be redundant."""
+    def test(self, contrasts: np.ndarray, null: np.ndarray | None = None) -> GeneTest:
+        """Test C β = 0 in each gene, as far as its values determine C β. C may be redundant.
+
+        `null` may give what is left of the tested columns when C β = 0. The test is the same, but
+        fitting those is far quicker than a covariance of many contrasts.
+        """
         rows = span(self._padded(contrasts).T).T
         axes = np.linalg.svd(rows @ self._aliased)[0]
         inside = axes[:, np.linalg.matrix_rank(rows @ self._aliased, tol=1e-8) :].T @ rows
-        wald, count = self._wald(inside)
+        if null is not None and self.refit and self.columns is not None:
+            nuisance = self.columns[:, np.shape(contrasts)[-1] :]
+            wald, count = self._loss(self.refit(np.c_[null, nuisance]))
+        else:
+            wald, count = self._wald(inside)
         p_value = _f_tail(wald, count, self.within.df)
         if self.between and (extra := self._between_rank(rows)):
             # The strata are independent, so their χ² equivalents add up.
@@ -126,7 +141,7 @@ class LinearFit:
             p_value = np.where(count > 0, chdtrc(count, total), np.nan)
         return GeneTest(wald / np.where(count > 0, count, np.nan), count, p_value)
 
-    @property
+    @cached_property
     def _aliased(self) -> np.ndarray:
         return span(
             self.within.regression.aliased / np.linalg.norm(self.within.regression.aliased, axis=0)
@@ -140,6 +155,14 @@ class LinearFit:
         return np.pad(
             contrasts, [(0, 0), (0, len(self.within.to_coefficients) - contrasts.shape[1])]
         )
+
+    def _loss(self, restricted: Regression) -> tuple[np.ndarray, np.ndarray]:
+        """As `_wald`, from the sum of squares that a smaller model fails to explain."""
+        full, variances = self.within.regression, self.within.variances
+        wald = (restricted.squares - full.squares).clip(0) / np.where(
+            variances > 0, variances, np.nan
+        )
+        return wald, np.rint(restricted.df - full.df).astype(int)
 
     def _wald(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each gene's Wald statistic, and the number of these rows that its values determine."""

@@ -6,13 +6,16 @@ W_g holds a precision weight for each value, and R is a covariance between the s
 value drops out exactly, together with whatever only it could determine.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
-# Among orthonormal columns, this ridge changes no estimate that the values determine. Whatever a
-# gene's gaps leave undetermined gets a variance near its inverse, far beyond the second number.
-_RIDGE, UNDETERMINED = 1e-11, 1e7
+from bayescycle.linear.elimination import RIDGE, Elimination
+
+# With more columns than this, a sparse product beats a dense one.
+_WIDE = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +25,9 @@ class Regression:
     Attributes
     ----------
     theta : array, shape (genes, rank)
-    inverse : array, shape (genes or 1, rank, rank)
-        Var θ̂ / σ². Genes with the same weights and no gaps share it.
+    unscaled : callable
+        Gives A Var θ̂ Aᵀ / σ² for some rows A, as (genes or 1, rows, rows). Genes with the same
+        weights and no gaps share it.
     to_columns : array, shape (columns, rank)
     aliased : array, shape (columns, columns − rank)
         The directions of β that no gene's values determine, as when subjects absorb a column.
@@ -31,36 +35,48 @@ class Regression:
         Unweighted, with NaN in the gaps.
     squares, df : arrays, shape (genes,)
         The weighted sum of squared residuals, and its degrees of freedom.
-    log_determinant : array, shape (genes,)
-        log det R + log det(XᵀR⁻¹X), up to a constant: the rest of the restricted likelihood.
+    noise_log_determinant : array, shape (genes or 1,)
+        log det R, over the samples that the gene has.
     incomplete : array of bool, shape (genes,)
         Whether the gene's gaps leave some of θ undetermined.
     """
 
     theta: np.ndarray
-    inverse: np.ndarray
+    unscaled: Callable[[np.ndarray], np.ndarray]
     to_columns: np.ndarray
     aliased: np.ndarray
     residuals: np.ndarray
     squares: np.ndarray
     df: np.ndarray
-    log_determinant: np.ndarray
+    noise_log_determinant: np.ndarray
     incomplete: np.ndarray
 
-    @property
+    @cached_property
     def coefficients(self) -> np.ndarray:
         """β̂, as (genes, columns). It has no part in the `aliased` directions."""
-        return self.theta @ self.to_columns.T
+        return (self.to_columns @ self.theta.T).T
 
     @property
     def variances(self) -> np.ndarray:
         """Each gene's own estimate of σ², or NaN if it has no degrees of freedom."""
         return self.squares / np.where(self.df > 0, self.df, np.nan)
 
+    @cached_property
+    def inverse(self) -> np.ndarray:
+        """Var θ̂ / σ², as (genes or 1, rank, rank)."""
+        return self.unscaled(np.eye(self.theta.shape[1]))
+
+    @cached_property
+    def log_determinant(self) -> np.ndarray:
+        """log det R + log det(XᵀR⁻¹X) + a constant: the rest of the restricted likelihood."""
+        total = self.noise_log_determinant - np.linalg.slogdet(self.inverse).logabsdet
+        return np.broadcast_to(total, len(self.theta))
+
     def estimate(self, contrasts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return C β̂ as (genes, q), and its covariance over σ² as (genes or 1, q, q)."""
-        rows = contrasts @ self.to_columns
-        return self.theta @ rows.T, rows @ self.inverse @ rows.T
+        used = np.flatnonzero(contrasts.any(axis=0))
+        values = self.coefficients[:, used] @ contrasts[:, used].T
+        return values, self.unscaled(contrasts @ self.to_columns)
 
 
 def regress(
@@ -91,31 +107,44 @@ def regress(
     missing = np.isnan(values)
     weights = np.atleast_2d(np.ones(len(columns)) if weights is None else weights)
     filled = np.where(missing, 0.0, values) if missing.any() else values
+    rank, levels = basis.shape[1], members / np.sqrt(members.sum(axis=0))
     if covariance is None:
         weights = weights * ~missing if missing.any() else weights
-        theta, inverse, residuals, levels = _independent(filled, basis, weights, members)
+        # An orthonormal basis is the safer, but would fill in the zeros that make the work quick.
+        is_sparse = np.count_nonzero(columns) < columns.size / 2
+        own = columns / np.linalg.norm(columns, axis=0).clip(1e-100) if is_sparse else basis
+        theta, unscaled, residuals, determined = _independent(
+            filled, np.c_[own, levels], basis, weights
+        )
         squares, log_determinant = np.vecdot(weights * residuals, residuals), np.zeros(1)
+        incomplete = determined < rank + np.count_nonzero(weights @ members, axis=1)
     else:
-        # Correlated noise cannot be centred within subjects, so they join the columns.
-        joined = np.c_[basis, members / np.sqrt(members.sum(axis=0))]
+        joined = np.c_[basis, levels]
         theta, inverse, squares, log_determinant = _correlated(
             filled, missing, joined, weights, covariance
         )
-        residuals, levels = filled - theta @ joined.T, np.zeros(1)
-    undetermined = np.rint(_RIDGE * np.linalg.trace(inverse))
-    df = (~missing).sum(axis=1) - inverse.shape[-1] + undetermined - levels
-    log_determinant = log_determinant - np.linalg.slogdet(inverse).logabsdet
-    rank, genes = basis.shape[1], len(values)
+        residuals, theta = filled - theta @ joined.T, theta[:, :rank]
+        determined = joined.shape[1] - np.rint(RIDGE * np.linalg.trace(inverse))
+        unscaled, incomplete = (
+            partial(_between, inverse[:, :rank, :rank]),
+            determined < len(joined.T),
+        )
+        if members.size:
+            # The subjects' levels belong in the restricted likelihood, though not in θ.
+            whole, part = (
+                np.linalg.slogdet(m).logabsdet for m in (inverse, inverse[:, :rank, :rank])
+            )
+            log_determinant = log_determinant - whole + part
     return Regression(
-        theta[:, :rank],
-        inverse[:, :rank, :rank],
+        theta,
+        unscaled,
         to_columns,
         aliased,
         np.where(missing, np.nan, residuals) if missing.any() else residuals,
         squares,
-        df,
-        np.broadcast_to(log_determinant, genes),
-        np.broadcast_to(undetermined > 0, genes),
+        (~missing).sum(axis=1) - determined.astype(float),
+        log_determinant,
+        np.broadcast_to(incomplete, len(values)),
     )
 
 
@@ -142,26 +171,25 @@ def _orthonormal(
 
 
 def _independent(
-    values: np.ndarray, basis: np.ndarray, weights: np.ndarray, members: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Weighted least squares. Also return the residuals, and how many subjects each gene has."""
-    samples, rank = basis.shape
-    products = (basis[:, :, None] * basis[:, None]).reshape(samples, -1)
-    gram = (weights @ products).reshape(len(weights), rank, rank)
-    totals = weights @ members
+    values: np.ndarray, columns: np.ndarray, basis: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray], np.ndarray, np.ndarray]:
+    """Weighted least squares on `columns`, as θ of `basis`, with the residuals and the rank."""
+    factors, to_theta = Elimination.of(columns, weights), basis.T @ columns
+    if columns.shape[1] > _WIDE and np.count_nonzero(columns) < columns.size / 10:
+        from scipy.sparse import csr_array
 
-    def within_subjects(series: np.ndarray) -> np.ndarray:
-        if not members.size:
-            return series
-        return series - (weights * series) @ members / totals.clip(1e-300) @ members.T
+        columns = csr_array(columns)
+    coefficients = factors.solve(columns.T @ (weights * values).T)
+    unscaled = partial(_mapped, factors, to_theta)
+    return (to_theta @ coefficients).T, unscaled, values - (columns @ coefficients).T, factors.rank
 
-    # Centring within subjects keeps the cost linear in their number.
-    for own, total in zip(members.T > 0, totals.T, strict=True):
-        sums = weights[:, own] @ basis[own] / np.sqrt(total.clip(1e-300))[:, None]
-        gram -= sums[:, :, None] * sums[:, None]
-    inverse, values = _invert(gram), within_subjects(values)
-    theta = _multiply(inverse, (weights * values) @ basis)
-    return theta, inverse, values - within_subjects(theta @ basis.T), (totals > 0).sum(axis=1)
+
+def _mapped(factors: Elimination, to_theta: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return factors.covariance(rows @ to_theta)
+
+
+def _between(inverse: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return rows @ inverse @ rows.T
 
 
 def _correlated(
@@ -191,15 +219,11 @@ def _correlated(
         gram, projections = gram - lost[:, :size, :size], projections - lost[:, :size, size]
         squares = squares - lost[:, size, size]
         log_determinant = log_determinant + solver.log_determinants
-    inverse = _invert(gram)
+    inverse = np.linalg.inv(gram + RIDGE * np.eye(gram.shape[-1]))
     theta = _multiply(inverse, projections)
     # The ridge's own share of the sum of squares is no residual.
-    squares = squares - np.vecdot(theta, projections + _RIDGE * theta)
+    squares = squares - np.vecdot(theta, projections + RIDGE * theta)
     return theta, inverse, squares.clip(0), log_determinant
-
-
-def _invert(gram: np.ndarray) -> np.ndarray:
-    return np.linalg.inv(gram + _RIDGE * np.eye(gram.shape[-1]))
 
 
 def _multiply(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:

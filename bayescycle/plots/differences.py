@@ -46,7 +46,7 @@ def plot_means(data: TimeCourse, axes: SomeAxes = None) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         sums = np.nan_to_num(data.values) @ design.membership
         means = sums / (np.isfinite(data.values) @ design.membership)
-    names = [f"{rank}. {gene[:24]}" for rank, gene in enumerate(data.labels, 1)]
+    names = [f"{gene[:20]} (rank {rank})" for rank, gene in enumerate(data.labels, 1)]
     cells = {"environment": design.cells.environments, "time": design.cells.times}
     curves = [
         pd.DataFrame(cells | {"gene": name, "estimate": row})

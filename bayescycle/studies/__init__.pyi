@@ -4,6 +4,7 @@ from .advice import Advice as Advice
 from .advice import design_advice as design_advice
 from .comparison import SideBySide as SideBySide
 from .comparison import side_by_side as side_by_side
+from .counts import simulate_counts as simulate_counts
 from .cultures import hela_markers as hela_markers
 from .cultures import liu_table as liu_table
 from .cultures import random_genes as random_genes

@@ -60,8 +60,9 @@ def test_the_lists_hold_the_genes_of_each_cluster_that_respond(out):
     assert (out / "gene_lists/background.txt").read_text().split() == list(genes["gene"])
 
 
-def test_python_gives_the_same_tests_and_groups_of_genes(out, grafts):
-    found, genes = bc.find_differences(grafts.data), pd.read_csv(out / "genes.csv")
+def test_python_gives_the_same_tests_and_groups_of_genes(out):
+    data = bc.read(out.parent / "data.csv", out.parent / "sheet.csv")
+    found, genes = bc.find_differences(data), pd.read_csv(out / "genes.csv")
     written = pd.read_csv(out / "gene_tests.csv")
     columns = "gene test environment other_environment effect statistic p_value q_value rank"
     assert list(written)[:9] == columns.split()
@@ -69,7 +70,7 @@ def test_python_gives_the_same_tests_and_groups_of_genes(out, grafts):
     assert list(genes["difference_group"].notna()) == list(found.genes["differs"])
     first = (out / "gene_lists/difference_group_1.txt").read_text().split()
     assert set(first) == set(genes["gene"][genes["difference_group"] == 1])
-    assert list(pd.read_csv(out / "sample_quality.csv")["sample"]) == list(grafts.data.samples)
+    assert list(pd.read_csv(out / "sample_quality.csv")["sample"]) == list(data.samples)
 
 
 def test_the_findings_name_the_clusters_that_differ(out):

@@ -98,6 +98,39 @@ def test_a_split_plot_holds_its_level(kept):
     assert np.mean(found.p_value < 0.05) == pytest.approx(0.05, abs=0.01)
 
 
+@pytest.mark.parametrize("nested", [False, True])
+def test_fitting_the_null_columns_gives_the_test_of_the_contrasts(nested):
+    rng = np.random.default_rng(3)
+    values, cells, subjects = split_plot(200, rng)
+    values[rng.random(values.shape) < 0.15] = np.nan
+    values[:20, cells[:, 0] > 0] = np.nan
+    fit = LinearFit.of(
+        values,
+        np.c_[cells, rng.normal(size=24)],
+        weights=rng.uniform(0.3, 2, values.shape),
+        subjects=subjects if nested else None,
+    )
+    contrasts = np.c_[-np.eye(3), np.eye(3)]
+    quick, plain = fit.test(contrasts, cells[:, :3] + cells[:, 3:]), fit.test(contrasts)
+    np.testing.assert_array_equal(quick.constraints, plain.constraints)
+    np.testing.assert_allclose(quick.p_value, plain.p_value, rtol=1e-3)
+
+
+def test_many_sparse_and_redundant_columns_agree_with_dense_algebra():
+    rng = np.random.default_rng(4)
+    cells, subjects = np.repeat(np.arange(80), 3), np.arange(240) // 12 * 3 + np.arange(240) % 3
+    columns = np.c_[indicators(cells), indicators(subjects), rng.normal(size=240)]
+    values, weights = rng.normal(size=(3, 240)), rng.uniform(0.3, 2, (3, 240))
+    found, rows = regress(values, columns, weights=weights), np.diff(np.eye(141)[:4], axis=0)
+    estimates, unscaled = found.estimate(rows)
+    for gene, own in enumerate(weights):
+        inverse = np.linalg.pinv(columns.T * own @ columns, rtol=1e-10)
+        expected = rows @ inverse @ columns.T @ (own * values[gene])
+        np.testing.assert_allclose(estimates[gene], expected, atol=1e-7)
+        np.testing.assert_allclose(unscaled[gene], rows @ inverse @ rows.T, atol=1e-7)
+    assert (found.df == 240 - np.linalg.matrix_rank(columns)).all()
+
+
 def counts(depths, noise, genes=3000):
     rng = np.random.default_rng(2)
     means = np.exp(rng.normal(5, 1.5, (genes, 1)) + noise * rng.normal(size=(genes, 12)))

@@ -288,7 +288,8 @@ def _test(
     genes = len(fit.within.df)
     statistic = p_value = effect = when = score = np.full(genes, np.nan)
     if len(hypothesis.contrasts):
-        statistic, _, p_value = fit.test(hypothesis.contrasts)
+        null = None if hypothesis.null_columns is None else hypothesis.null_columns[cell]
+        statistic, _, p_value = fit.test(hypothesis.contrasts, null)
     if curves := [each for each in hypothesis.differences if each.rows.any()]:
         values, errors = map(np.hstack, zip(*(effects[each] for each in curves), strict=True))
         sizes = np.nan_to_num(np.abs(values), nan=-1)

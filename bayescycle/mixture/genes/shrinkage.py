@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayescycle.linear.elimination import UNDETERMINED
 from bayescycle.linear.model import Contrasts
-from bayescycle.linear.regression import UNDETERMINED
 
 _SCALES = 12
 _ROUNDS = 30
