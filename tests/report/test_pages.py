@@ -43,7 +43,8 @@ def awkward(request, tmp_path_factory):
         parts, options = [culture(60, seed=seed).data for seed in (0, 1)], ()
     else:
         data = simulate_vein_grafts(200, times=PAPER_TIMES, replicates=2).data
-        data.values[: len(AWKWARD)] += np.random.default_rng(0).normal(0, 9, (len(AWKWARD), 16))
+        wild = np.random.default_rng(0).normal(0, 9, (len(AWKWARD), 8))
+        data.values[: len(AWKWARD)] += wild.repeat(2, axis=1)
         parts, options = map(data.environment, data.environment_names), ("--clusters", 2)
     data = join(**dict(zip(ODD_NAMES, parts, strict=True)))
     data.genes[: len(AWKWARD)] = AWKWARD

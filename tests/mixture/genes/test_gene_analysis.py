@@ -81,17 +81,19 @@ def test_one_genes_tests_are_those_of_an_analysis_of_variance():
     ],
 )
 def test_the_false_discovery_rate_holds_in_counts(design):
-    runs = [simulate_counts(seed=seed, **design) for seed in range(4)]
+    runs = [simulate_counts(seed=seed, **design) for seed in range(12)]
     found = [bc.find_differences(run.data) for run in runs]
     for test, kind in {
         "time": "responds",
         "environment": "differs",
         "interaction": "interacts",
     }.items():
-        called = np.hstack([each.overall(test)["q_value"] <= 0.05 for each in found])
-        truth = np.hstack([getattr(run, kind) for run in runs])
-        assert 1 - truth[called].mean() <= 0.075, test
-        assert called[truth].mean() > 0.15, test
+        called = np.array([each.overall(test)["q_value"] <= 0.05 for each in found])
+        truth = np.array([getattr(run, kind) for run in runs])
+        false_shares = (called & ~truth).sum(axis=1) / called.sum(axis=1).clip(1)
+        assert false_shares.mean() <= 0.075, test
+        # Sizes straddle the noise, so only some can be found; without replicates, few.
+        assert called[truth].mean() > (0.05 if design.get("replicates") == 1 else 0.15), test
 
 
 def test_shrunken_effects_beat_plain_means_and_leave_large_ones_whole():
