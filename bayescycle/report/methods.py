@@ -50,4 +50,4 @@ def closing(posterior: Any, run: Run) -> list[str]:
 
 def series(items: list[str]) -> str:
     """Join items as "a, b and c"."""
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
