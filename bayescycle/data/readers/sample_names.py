@@ -304,6 +304,11 @@ def _ambiguity_in_table(readings: Sequence[_Reading], environments: Sequence[str
             return "a date or a clock does not say how much time has passed"
         if all(re.fullmatch(r"\d{5,}", text) for text in digits):
             return "so long a number is likely an identifier or a date"
+    # A few numbered time points are seldom evenly spaced. Many are, whatever their unit.
+    times = sorted({r.time for r in readings})
+    are_points = all(r.prefix.startswith("t") and not r.unit for r in readings)
+    if are_points and 3 <= len(times) <= 8 and times == list(range(len(times))):
+        return "the numbers seem to count the samples"
     days = {day for environment in environments for day in _DAY.findall(environment)}
     if len(days) > 1 and all(r.unit == "h" and 0 <= r.time <= 24 for r in readings):
         return "the other number may be a day, which is part of the time, or a donor"

@@ -119,6 +119,7 @@ def test_environments(read_header, header, first, second):
     [
         "a|b|c",
         "T1|T2|T3",
+        "T0|T1|T2",
         "Sample1|Sample5|Sample9",
         "WT_1|WT_2|KO_1|KO_2",
         "CW19|CW20|CW21",
