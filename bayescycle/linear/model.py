@@ -183,16 +183,19 @@ class LinearFit:
 
 
 def fit_genes(
-    data: TimeCourse, tested: np.ndarray, covariance: np.ndarray | None = None
+    data: TimeCourse, tested: np.ndarray, covariance: np.ndarray | None = None, tolerance: float | None = None
 ) -> tuple[LinearFit, Weights]:
     """Fit the genes of `data` with the nuisance terms of its sheet, and with precision weights.
 
     `tested` is (samples, columns), and must be able to make a level. `covariance` is that of the
-    noise between samples, if they are not independent.
+    noise between samples, if they are not independent. With a `tolerance`, samples count alike up
+    to that multiple of the median variance, and only noisier ones lose weight.
     """
     adjustment = Adjustment.of(data.sample_table)
     columns, subjects = np.c_[tested, adjustment.beside(tested)], adjustment.subjects
     weights = Weights.estimate(data, columns, subjects)
+    if tolerance is not None:
+        weights = replace(weights, samples=(tolerance * weights.samples).clip(max=1))
     fit = LinearFit.of(
         data.values,
         columns,

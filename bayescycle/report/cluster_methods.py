@@ -92,7 +92,7 @@ def _gene_sentences(analysis: GeneAnalysis) -> list[str]:
         )
     if len(analysis.groups):
         sentences.append(
-            "The genes that differ were grouped by Ward's method on their shrunken differences "
-            "from the reference; these groups were not tested."
+            "The genes that differ were grouped by Ward's method and k-means on their shrunken "
+            "differences from the reference; these groups were not tested."
         )
     return sentences

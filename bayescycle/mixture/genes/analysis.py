@@ -14,7 +14,7 @@ from bayescycle.inference.fdr import benjamini_hochberg
 from bayescycle.linear import quality
 from bayescycle.linear.model import LinearFit, fit_genes
 from bayescycle.linear.terms import Adjustment
-from bayescycle.mixture.genes import groups
+from bayescycle.mixture.genes import groups, rules
 from bayescycle.mixture.genes.curves import GeneCurves
 from bayescycle.mixture.genes.finding import findings
 from bayescycle.mixture.genes.hypotheses import Difference, Hypothesis, hypotheses
@@ -240,7 +240,7 @@ def find_differences(
         raise InputError(f"No gene can be tested: they have {listing(dict.fromkeys(data.status))}.")
     design = data.sample_table
     curves = GeneCurves.of(design)
-    fit, weights = fit_genes(data.usable, curves.columns[design.cell])
+    fit, weights = fit_genes(data.usable, curves.columns[design.cell], tolerance=rules.NOISY_SAMPLE)
     effects, asked = _Effects(fit), hypotheses(curves)
     results = {each: _test(fit, effects, each, design.cell) for each in asked}
     pairs = [each for each in asked if each.test == "environment" and each.environment]

@@ -36,11 +36,11 @@ def findings(calls: pd.DataFrame, groups: pd.DataFrame, fdr: float, data: TimeCo
         when = f"{when} {data.time_unit}" if data.time_unit else f"time {when}"
         sentences.append(
             f"The genes that differ form {count(len(groups), 'group')}. The strongest has "
-            f"{count(best['genes'], 'gene')} ({best['examples']}), which in "
-            f"{quote(best['other_environment'])} are up to {abs(best['effect']):.2g} "
+            f"{count(best['genes'], 'gene')} ({best['examples']}), whose mean in "
+            f"{quote(best['other_environment'])} is up to {abs(best['effect']):.2g} "
             f"{'log2 units ' * (data.transform != 'none')}"
             f"{'higher' if best['effect'] > 0 else 'lower'} than in {quote(best['environment'])}, "
-            f"and first diverge at {when}."
+            f"and first diverges at {when}."
         )
     return sentences
 

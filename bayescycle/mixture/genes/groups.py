@@ -12,34 +12,37 @@ from bayescycle.linear.regression import indicators
 from bayescycle.mixture.genes import rules
 from bayescycle.mixture.genes.shrinkage import Shrunken, typical_error
 
+_ROUNDS = 20
 CURVE_COLUMNS = ["group", "other_environment", "time", "estimate", "lower", "upper", "diverged"]
 
 
 def group_differences(differences: np.ndarray, errors: np.ndarray) -> np.ndarray:
     """Number the group of each row of (genes, times), from 1 for the strongest difference.
 
-    Each curve is divided by the square root of its error, as in the ranking, and then by that of
-    its length, so that both its shape and its size count. Ward's method joins them. Unlike
-    k-means it needs no seed, and a compact group stays whole when others are split.
+    A gene's strength s is that of the ranking, and its curve is scaled to the length s / (s + s₀).
+    So weak genes are told apart by size too, and strong ones by shape. Ward's method joins them,
+    which needs no seed, and k-means then mends its greedy choices.
     """
     from scipy.cluster.hierarchy import fcluster, ward
 
     if len(differences) < 2:
         return np.ones(len(differences), int)
     differences = np.nan_to_num(differences)
-    scores = differences / np.sqrt(typical_error(errors))[:, None]
-    lengths = np.linalg.norm(scores, axis=1).clip(1e-12)
-    points = scores / np.sqrt(lengths)[:, None]
-    best = np.argsort(-lengths, kind="stable")[: rules.MOST_JOINED_GENES]
-    tree = ward(points[best])
-    worthwhile = 1 + np.count_nonzero(tree[:, 2] ** 2 / 2 >= rules.LEAST_GAIN * lengths[best].sum())
+    sizes = np.linalg.norm(differences, axis=1).clip(1e-12)
+    strengths = sizes / np.sqrt(differences.shape[1] * typical_error(errors))
+    points = differences * (strengths / (strengths + rules.STRONG) / sizes)[:, None]
+    best = np.argsort(-strengths, kind="stable")[: rules.MOST_JOINED_GENES]
+    tree, total = ward(points[best]), np.sum(points[best] ** 2)
+    worthwhile = 1 + np.count_nonzero(tree[:, 2] ** 2 / 2 >= rules.LEAST_GAIN * total)
     most = min(rules.MOST_GROUPS, max(len(points) // rules.LEAST_GENES_PER_GROUP, 2))
-    joined = fcluster(tree, min(worthwhile, most), "maxclust") - 1
-    centres = indicators(joined).T @ points[best] / np.bincount(joined)[:, None]
-    labels = (points @ centres.T - np.sum(centres**2, axis=1) / 2).argmax(axis=1)
-    labels[best] = joined
-    strength = np.bincount(labels, np.linalg.norm(differences, axis=1)) / np.bincount(labels)
-    return np.argsort(np.argsort(-strength, kind="stable"))[labels] + 1
+    labels = fcluster(tree, min(worthwhile, most), "maxclust")
+    for members in [points[best], *[points] * _ROUNDS]:
+        shares = indicators(labels)
+        centres = shares.T @ members / shares.sum(axis=0)[:, None]
+        labels = (points @ centres.T - np.sum(centres**2, axis=1) / 2).argmax(axis=1)
+    labels = np.unique(labels, return_inverse=True)[1]
+    mean_sizes = np.bincount(labels, sizes) / np.bincount(labels)
+    return np.argsort(np.argsort(-mean_sizes, kind="stable"))[labels] + 1
 
 
 def group_curves(

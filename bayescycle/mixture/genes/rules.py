@@ -17,6 +17,10 @@ LEAST_SHARED_TIMES = 0.5
 """Where two environments overlap in time, this share of their times must be the same. Otherwise
 most samples can be compared only through a smooth curve."""
 
+NOISY_SAMPLE = 2.0
+"""A sample loses weight only beyond this multiple of the median variance. A few replicates can
+agree by chance, and weights that followed that would make their mean look too precise."""
+
 MOST_GROUPS, LEAST_GENES_PER_GROUP = 12, 10
 """The groups of difference must fit on a page, and be large enough, on average, for enrichment."""
 
@@ -24,7 +28,11 @@ MOST_JOINED_GENES = 4000
 """The groups are made of so many of the best genes, and the rest join the nearest. The cost of
 Ward's method grows with the square of this number."""
 
-LEAST_GAIN = 0.01
+STRONG = 3.0
+"""The strength beyond which shape counts more than size: a twofold difference with an error of
+about 0.1. Without such a limit, a regulon's few strongest targets would form a group apart."""
+
+LEAST_GAIN = 0.005
 """One more group must explain this share of the squared differences."""
 
 DIVERGED_ERRORS, DIVERGED_SHARE = 2.0, 0.5

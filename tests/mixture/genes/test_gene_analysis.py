@@ -209,4 +209,5 @@ def test_known_genes_of_public_experiments_differ(public):
     truth = pd.read_csv(public / "perturbations/cglabrata.truth.csv")
     targets = set(truth["gene"][truth["set"] == "pho4_targets"])
     genes = bc.find_differences(read("perturbations/cglabrata")).genes
-    assert len(targets & set(genes["gene"][genes["difference_group"].isin([1])])) >= 20
+    groups = [set(names) for _, names in genes.groupby("difference_group")["gene"]]
+    assert max(2 * len(own & targets) / (len(own) + len(targets)) for own in groups) >= 0.3
