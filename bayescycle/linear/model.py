@@ -114,6 +114,21 @@ class LinearFit:
             return Contrasts(values + more, covariance + spread, np.minimum(df, fewer))
         return Contrasts(values, covariance, df)
 
+    @cached_property
+    def has_gaps(self) -> np.ndarray:
+        """Whether each gene lacks any value."""
+        return np.isnan(self.within.regression.residuals).any(axis=1)
+
+    def undetermined(self, contrasts: np.ndarray) -> np.ndarray:
+        """Return which contrasts each gene's gaps leave open, as (genes, q)."""
+        contrasts = self._padded(contrasts)
+        found = np.zeros((len(self.within.df), len(contrasts)), bool)
+        for stratum in filter(None, (self.within, self.between)):
+            if stratum.regression.incomplete.any():
+                unscaled = stratum.regression.estimate(contrasts @ stratum.to_coefficients)[1]
+                found |= np.diagonal(unscaled, axis1=1, axis2=2) > UNDETERMINED / 1e3
+        return found
+
     def test(self, contrasts: np.ndarray, null: np.ndarray | None = None) -> GeneTest:
         """Test C β = 0 in each gene, as far as its values determine C β. C may be redundant.
 
@@ -183,7 +198,10 @@ class LinearFit:
 
 
 def fit_genes(
-    data: TimeCourse, tested: np.ndarray, covariance: np.ndarray | None = None, tolerance: float | None = None
+    data: TimeCourse,
+    tested: np.ndarray,
+    covariance: np.ndarray | None = None,
+    tolerance: float | None = None,
 ) -> tuple[LinearFit, Weights]:
     """Fit the genes of `data` with the nuisance terms of its sheet, and with precision weights.
 

@@ -1,8 +1,8 @@
 """Which genes respond, which differ between environments, and how."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -241,11 +241,16 @@ def find_differences(
     design = data.sample_table
     curves = GeneCurves.of(design)
     fit, weights = fit_genes(data.usable, curves.columns[design.cell], tolerance=rules.NOISY_SAMPLE)
-    effects, asked = _Effects(fit), hypotheses(curves)
+    asked = hypotheses(curves)
+    # Several tests share a curve, which is shrunk only once.
+    effects = cache(lambda difference: shrink(fit, difference.rows))
+    if np.median(fit.within.regression.squares) < 1e-12 * np.nanvar(data.values):
+        # Replicates that are copies of one another measure no noise.
+        asked = [replace(each, contrasts=each.contrasts[:0]) for each in asked]
     results = {each: _test(fit, effects, each, design.cell) for each in asked}
     pairs = [each for each in asked if each.test == "environment" and each.environment]
     differences = {
-        pair.other_environment: (curve.times, effects[curve])
+        pair.other_environment: (curve.times, effects(curve))
         for pair in pairs
         if len((curve := pair.differences[0]).times)
     }
@@ -269,20 +274,11 @@ def gene_tests(
     return find_differences(data, adjust=adjust, reference=reference).tests
 
 
-class _Effects(dict[Difference, Shrunken]):
-    """The shrunken curves of a fit. Each is computed once, though several tests use it."""
-
-    def __init__(self, fit: LinearFit) -> None:
-        self.fit = fit
-
-    def __missing__(self, difference: Difference) -> Shrunken:
-        variances = self.fit.within.variances
-        self[difference] = shrink(self.fit.estimate(difference.rows), variances)
-        return self[difference]
-
-
 def _test(
-    fit: LinearFit, effects: _Effects, hypothesis: Hypothesis, cell: np.ndarray
+    fit: LinearFit,
+    effects: Callable[[Difference], Shrunken],
+    hypothesis: Hypothesis,
+    cell: np.ndarray,
 ) -> dict[str, np.ndarray]:
     """The columns of one test. Genes rank by their shrunken size over the root of its error."""
     genes = len(fit.within.df)
@@ -291,7 +287,7 @@ def _test(
         null = None if hypothesis.null_columns is None else hypothesis.null_columns[cell]
         statistic, _, p_value = fit.test(hypothesis.contrasts, null)
     if curves := [each for each in hypothesis.differences if each.rows.any()]:
-        values, errors = map(np.hstack, zip(*(effects[each] for each in curves), strict=True))
+        values, errors = map(np.hstack, zip(*(effects(each) for each in curves), strict=True))
         sizes = np.nan_to_num(np.abs(values), nan=-1)
         peak = sizes.argmax(axis=1)
         effect = values[np.arange(genes), peak]

@@ -12,8 +12,8 @@ def findings(calls: pd.DataFrame, groups: pd.DataFrame, fdr: float, data: TimeCo
     overall = calls.drop_duplicates("test").query("tested > 0").set_index("test")
     if overall.empty:
         return [
-            "Single genes could not be tested: no replicates are left to measure their noise, and "
-            "the times are too few for a smooth curve. They have effects, but no p-values."
+            "Single genes could not be tested: the design has too few distinct replicates, or too "
+            "few times, to measure their noise. They have effects, but no p-values."
         ]
     genes = int((data.status == "ok").sum())
     called, parts = overall["called"], []

@@ -29,11 +29,13 @@ def group_differences(differences: np.ndarray, errors: np.ndarray) -> np.ndarray
         return np.ones(len(differences), int)
     differences = np.nan_to_num(differences)
     sizes = np.linalg.norm(differences, axis=1).clip(1e-12)
-    strengths = sizes / np.sqrt(differences.shape[1] * typical_error(errors))
-    points = differences * (strengths / (strengths + rules.STRONG) / sizes)[:, None]
+    noise = typical_error(errors)
+    strengths = sizes / np.sqrt(differences.shape[1] * noise)
+    scales = strengths / (strengths + rules.STRONG) / sizes
+    points = differences * scales[:, None]
     best = np.argsort(-strengths, kind="stable")[: rules.MOST_JOINED_GENES]
-    tree, total = ward(points[best]), np.sum(points[best] ** 2)
-    worthwhile = 1 + np.count_nonzero(tree[:, 2] ** 2 / 2 >= rules.LEAST_GAIN * total)
+    tree = ward(points[best])
+    worthwhile = _worthwhile_groups(tree, points[best], (noise * scales)[best])
     most = min(rules.MOST_GROUPS, max(len(points) // rules.LEAST_GENES_PER_GROUP, 2))
     labels = fcluster(tree, min(worthwhile, most), "maxclust")
     for members in [points[best], *[points] * _ROUNDS]:
@@ -43,6 +45,20 @@ def group_differences(differences: np.ndarray, errors: np.ndarray) -> np.ndarray
     labels = np.unique(labels, return_inverse=True)[1]
     mean_sizes = np.bincount(labels, sizes) / np.bincount(labels)
     return np.argsort(np.argsort(-mean_sizes, kind="stable"))[labels] + 1
+
+
+def _worthwhile_groups(tree: np.ndarray, points: np.ndarray, errors: np.ndarray) -> int:
+    """Count the groups that come of splits which explain enough, and more than noise could.
+
+    Along its longest axis, the noise of n genes at t times has a sum of squares of (√n + √t)² σ².
+    """
+    sums = list(errors**2)
+    for left, right in tree[:, :2].astype(int):
+        sums.append(sums[left] + sums[right])
+    gains, genes = tree[:, 2] ** 2 / 2, tree[:, 3]
+    chance = (np.sqrt(genes) + np.sqrt(points.shape[1])) ** 2 * sums[len(points) :] / genes
+    worthwhile = gains >= np.maximum(chance, rules.LEAST_GAIN * np.sum(points**2))
+    return len(points) - int(worthwhile.argmax()) if worthwhile.any() else 1
 
 
 def group_curves(

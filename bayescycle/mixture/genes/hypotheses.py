@@ -82,10 +82,9 @@ def _same_curve(
     shifted = np.c_[same, indicators(curves.arm)[:, involved]]
     sums = tuple(_difference(curves, row) for row in weights)
     changes = tuple(each.from_start for each in sums)
-    named = {"environment": first, "other_environment": second}
     return (
-        replace(_hypothesis(curves, "environment", same, sums, points), **named),  # type: ignore[arg-type]
-        replace(_hypothesis(curves, "interaction", shifted, changes, points), **named),  # type: ignore[arg-type]
+        _hypothesis(curves, "environment", same, sums, points, (first, second)),
+        _hypothesis(curves, "interaction", shifted, changes, points, (first, second)),
     )
 
 
@@ -138,13 +137,14 @@ def _hypothesis(
     null: np.ndarray,
     differences: tuple[Difference, ...],
     points: np.ndarray | None = None,
+    pair: tuple[str, str] = ("", ""),
 ) -> Hypothesis:
     """The hypothesis that the curves, at some `points` or all, are in the span of `null`."""
     contrasts = _contrasts(curves, null, points)
     if points is not None and not any(len(each.times) for each in differences):
         contrasts = contrasts[:0]  # One curve through separate stretches of time shows nothing.
     merged = _merged(curves, null) if len(contrasts) and (points is None or points.all()) else None
-    return Hypothesis(test, "", "", contrasts, differences, merged)
+    return Hypothesis(test, *pair, contrasts, differences, merged)
 
 
 def _contrasts(

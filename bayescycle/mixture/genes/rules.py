@@ -21,6 +21,10 @@ NOISY_SAMPLE = 2.0
 """A sample loses weight only beyond this multiple of the median variance. A few replicates can
 agree by chance, and weights that followed that would make their mean look too precise."""
 
+MOST_GAP_VARIANCE = 10.0
+"""Where a gene's gaps multiply the usual variance by more, its curve is extrapolated, and is not
+reported as an effect."""
+
 MOST_GROUPS, LEAST_GENES_PER_GROUP = 12, 10
 """The groups of difference must fit on a page, and be large enough, on average, for enrichment."""
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayescycle.linear.elimination import UNDETERMINED
-from bayescycle.linear.model import Contrasts
+from bayescycle.linear.model import LinearFit
+from bayescycle.mixture.genes import rules
 
 _SCALES = 12
 _ROUNDS = 30
@@ -26,10 +26,14 @@ class Shrunken(NamedTuple):
     errors: np.ndarray
 
 
-def shrink(estimate: Contrasts, variances: np.ndarray) -> Shrunken:
-    """Return the posterior means, given each gene's σ². Without errors, the estimates stand."""
+def shrink(fit: LinearFit, contrasts: np.ndarray) -> Shrunken:
+    """Return the posterior means of a curve of contrasts. Without errors, the estimates stand."""
+    estimate, hidden = fit.estimate(contrasts), fit.undetermined(contrasts)
     squares = np.diagonal(estimate.covariance, axis1=1, axis2=2)
-    hidden = squares > UNDETERMINED * variances[:, None] / 1e3
+    if (has_gaps := fit.has_gaps).any() and (known := fit.within.variances > 0).any():
+        unscaled = squares / np.where(known, fit.within.variances, np.nan)[:, None]
+        usual = np.quantile(np.nan_to_num(unscaled[known], nan=1e100), 0.1, axis=0)
+        hidden |= has_gaps[:, None] & (unscaled > rules.MOST_GAP_VARIANCE * usual)
     values = np.where(hidden, np.nan, estimate.values)
     errors = np.sqrt(np.where(hidden, np.nan, squares).clip(0))
     whole = np.isfinite(errors).all(axis=1) & (squares.sum(axis=1) > 0)

@@ -141,6 +141,14 @@ def test_few_times_without_replicates_give_effects_and_no_p_values():
     assert "could not be tested" in found.findings[0]
 
 
+def test_a_gap_is_no_effect_even_without_replicates():
+    data = course(three_kinds, 1, 0.05, control=[0, 2, 8], drug=[0, 2, 8])
+    values = data.values + 10
+    values[500, 4] = np.nan
+    effects = bc.gene_tests(replace(data, values=values)).query("gene == 'gene501'")["effect"]
+    assert (effects.abs() < 0.3).all()
+
+
 def test_one_environment_is_tested_for_a_response_alone():
     found = bc.find_differences(course(three_kinds, drug=[0, 1, 4]))
     assert set(found.tests["test"]) == {"time"}
@@ -180,6 +188,19 @@ def test_groups_recover_planted_differences_and_when_they_begin():
     backwards = bc.find_differences(data.take(np.arange(1000)[::-1]), fdr=0.001)
     assert list(backwards.genes["difference_group"].fillna(0)[::-1]) == list(groups)
     assert found.plot_groups()[0].get_title() == "Group 1: 15 genes"
+
+
+def test_noise_does_not_split_genes_that_differ_alike():
+    found = bc.find_differences(
+        course(three_kinds, noise=0.4, wt=range(6), drug=range(6)), fdr=1e-3
+    )
+    assert len(found.groups) == 1
+
+
+def test_replicates_that_are_copies_give_no_p_values():
+    data = course(three_kinds, control=[0, 1, 2], drug=[0, 1, 2])
+    copied = replace(data, values=data.values[:, ::3].repeat(3, axis=1))
+    assert bc.gene_tests(copied)["p_value"].isna().all()
 
 
 def test_a_failed_library_changes_nothing():
