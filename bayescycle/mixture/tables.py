@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from bayescycle.annotation.names import with_name_column
 from bayescycle.data.design import Design
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
@@ -41,6 +42,7 @@ def gene_table(
         index=likelihood.observations.rows,
     )
     table = pd.DataFrame({"gene": data.genes, "status": data.status}).join(placed)
+    table = with_name_column(table, data)
     table.loc[(table["status"] == "ok") & table["cluster"].isna(), "status"] = "no covariates"
     return table.assign(outlier=table["outlier"].fillna(False).astype(bool))
 

@@ -126,7 +126,7 @@ class PeriodsFit(PeriodsResult):
         `noise` is the standard deviation of the gene's noise, `shared` the part of that variance
         which it shares with other genes, and `sse` the sum of squared residuals.
         """
-        table = tables.gene_table(self._index, self.summary(level))
+        table = tables.gene_table(self.data, self._index, self.summary(level))
         columns: dict[str, list[np.ndarray]] = {"noise": [], "shared": [], "sse": []}
         for fit in self.cultures:
             arrange = fit.problem.observations.in_input_order

@@ -146,7 +146,7 @@ class PeriodsPosterior(PeriodsResult):
 
     def genes_at(self, level: float = 0.95) -> pd.DataFrame:
         """Return a row for each gene and environment: its parameters and their credible limits."""
-        return tables.gene_table(self._index, self.summary(level))
+        return tables.gene_table(self.data, self._index, self.summary(level))
 
     def curves_at(
         self,

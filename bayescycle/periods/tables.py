@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayescycle.annotation.names import with_name_column
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
 from bayescycle.inference.estimates import INTERVAL
@@ -59,7 +60,7 @@ def culture_table(rows: Iterable[tuple[Any, ...]]) -> pd.DataFrame:
     return table[["environment", "parameter", "estimate", "lower", "upper", "se"]]
 
 
-def gene_table(index: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:
+def gene_table(data: TimeCourse, index: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:
     """Return a row for each gene and environment, with each parameter and its interval."""
     rows = index[index["gene"] != ""]
     keys = rows[["gene", "environment"]]
@@ -71,7 +72,7 @@ def gene_table(index: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:
     fixed = ["slope", "sigma"] if "period" in table else ["slope"]
     for name in (name for name in fixed if name not in table):
         table[[name, f"{name}_lower", f"{name}_upper"]] = 0.0
-    return table
+    return with_name_column(table, data)
 
 
 def curve_table(

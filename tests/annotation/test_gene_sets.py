@@ -84,3 +84,10 @@ def test_probes_of_one_gene_count_once_when_the_sets_go_by_name():
     for members, genes, inside in [(["a", "A"], 2, 1), (["p1", "p2", "p3", "p3"], 3, 3)]:
         membership = match_sets({"s": members}, matcher)[2]
         assert (membership.shape[1], membership.sum()) == (genes, inside)
+
+
+def test_no_line_of_a_gmt_file_is_lost_to_a_repeated_name(tmp_path):
+    lines = ["a\tna\tA1", "b\tR1\tA1", "a\tna\tB2", "b\tR2\tB2"]
+    (tmp_path / "sets.gmt").write_text("\n".join(lines), encoding="utf-8")
+    sets = read_gene_sets(tmp_path / "sets.gmt", ["A1", "B2"])
+    assert sets == {"a": ["A1", "B2"], "b (R1)": ["A1"], "b (R2)": ["B2"]}

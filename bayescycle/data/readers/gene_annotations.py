@@ -1,6 +1,7 @@
 """What users say about genes beside the expression table: lists of names, and covariates."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -55,9 +56,19 @@ def read_gene_list(given: str, known: GeneIndex, encoding: str | None = None) ->
 
 
 def read_gmt(path: Path, encoding: str | None = None) -> dict[str, list[str]]:
-    """Read gene sets: on each line a name, a description and the genes, between tabs."""
-    rows = ([cell.strip() for cell in line.split("\t")] for line in read_lines(path, encoding))
-    return {row[0]: list(filter(None, row[2:])) for row in rows if len(row) > 2}
+    """Read gene sets: on each line a name, a description and the genes, between tabs.
+
+    Lines with one name and one description are one set. Lines that share only the name stay apart,
+    as "name (description)".
+    """
+    rows = [[cell.strip() for cell in line.split("\t")] for line in read_lines(path, encoding)]
+    rows = [row for row in rows if len(row) > 2]
+    descriptions = Counter(name for name, _ in {(row[0], row[1]) for row in rows})
+    sets: dict[str, list[str]] = {}
+    for name, description, *genes in rows:
+        label = f"{name} ({description})" if description and descriptions[name] > 1 else name
+        sets.setdefault(label, []).extend(filter(None, genes))
+    return sets
 
 
 def read_names(source: Any, genes: np.ndarray) -> np.ndarray:

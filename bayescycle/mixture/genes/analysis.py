@@ -7,6 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 import pandas as pd
 
+from bayescycle.annotation.names import with_name_column
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.data.wording import Caution, listing, quote
 from bayescycle.errors import InputError
@@ -58,9 +59,7 @@ class GeneAnalysis:
             table[label] = texts.take(rows // len(names))
         for column in next(iter(self._results.values())):
             table[column] = np.concatenate([result[column] for result in self._results.values()])
-        if self.data.names is not None:
-            table["name"] = np.tile(self.data.names[self._usable], len(self._results))
-        return pd.DataFrame(table)
+        return with_name_column(pd.DataFrame(table), self.data, self._usable)
 
     @cached_property
     def calls(self) -> pd.DataFrame:
@@ -84,7 +83,7 @@ class GeneAnalysis:
 
         The first two are missing where no test could be made, and the last unless the gene differs.
         """
-        table = pd.DataFrame({"gene": self.data.genes})
+        table = with_name_column(pd.DataFrame({"gene": self.data.genes}), self.data)
         for column, test in [("responds", "time"), ("differs", "environment")]:
             q_values = self.overall(test)["q_value"]
             table[column] = (q_values <= self.fdr).astype("boolean").mask(q_values.isna())

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from bayescycle.annotation.names import with_name_column
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.data.wording import Caution
 from bayescycle.errors import InputError
@@ -139,7 +140,8 @@ class Screen:
     @cached_property
     def genes(self) -> pd.DataFrame:
         """The table of genes.csv."""
-        return pd.concat(map(self._genes_in, self._parts), ignore_index=True)
+        table = pd.concat(map(self._genes_in, self._parts), ignore_index=True)
+        return with_name_column(table, self.data)
 
     def _genes_in(self, name: str) -> pd.DataFrame:
         part, culture = self._parts[name], self.cultures[name]
@@ -195,7 +197,7 @@ class Screen:
         table.insert(0, "gene", part.genes[rows])
         table.insert(1, "environment", name)
         table.insert(table.columns.get_loc("at_bound") + 1, "marker", marker[rows])
-        return table
+        return with_name_column(table, part, rows)
 
     @cached_property
     def _pairs(self) -> dict[tuple[str, str], tuple[Calls, Calls]]:
@@ -219,7 +221,7 @@ class Screen:
     def changes(self) -> pd.DataFrame:
         """The table of changes.csv: each gene, for each pair of environments."""
         if not self._pairs:
-            return pd.DataFrame(columns=_PAIR)
+            return with_name_column(pd.DataFrame(columns=_PAIR), self.data)
         frames, levels = [], Levels.of(self.data, self.calls)
         for pair, calls in self._pairs.items():
             table = compare_calls(*calls, self.shifts[pair], self.level)
@@ -230,7 +232,8 @@ class Screen:
             called = table[["cycling", "other_cycling"]].eq(True)
             frames.append(table.fillna({"change": "undecided"}).assign(**called))
         table = pd.concat(frames, ignore_index=True)
-        return table[[*_PAIR, *table.columns.difference(_PAIR, sort=False)]]
+        table = table[[*_PAIR, *table.columns.difference(_PAIR, sort=False)]]
+        return with_name_column(table, self.data)
 
     @cached_property
     def design_notes(self) -> list[str]:
