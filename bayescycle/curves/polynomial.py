@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
-from bayescycle.arrays import Array
+from bayescycle.arrays import Array, with_constant
 from bayescycle.curves.base import Curve
 from bayescycle.curves.scales import SCALES
 
@@ -85,15 +85,15 @@ class BSpline(Curve):
         return basis
 
 
-def natural_spline(x: np.ndarray, knots: np.ndarray) -> np.ndarray:
+def natural_spline(x: Array, knots: np.ndarray, xp: Any = np) -> Array:
     """Return a basis of the cubic splines that are straight beyond their outer knots.
 
     The first two columns are 1 and a line, and each inner knot adds one.
     """
     knots = np.unique(knots)
     if len(knots) == 1:
-        return np.ones((len(x), 1))
+        return xp.ones((x.shape[0], 1))
     x, knots = (x - knots[0]) / np.ptp(knots), (knots - knots[0]) / np.ptp(knots)
-    cubes = (x[:, None] - knots).clip(0) ** 3
+    cubes = xp.maximum(x[:, None] - knots, 0) ** 3
     differences = (cubes[:, :-1] - cubes[:, -1:]) / (1 - knots[:-1])
-    return np.column_stack([np.ones(len(x)), x, differences[:, :-1] - differences[:, -1:]])
+    return with_constant(xp, x[:, None], differences[:, :-1] - differences[:, -1:])

@@ -43,6 +43,12 @@ class BlockCovariance:
         own = self.own[..., blocks[:, None], slots[:, None], slots] * (blocks[:, None] == blocks)
         return own + coupling @ self.shared @ coupling.mT
 
+    def with_each(self, blocks: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        """Return the covariance of every parameter with each of some, (blocks, k, some)."""
+        columns = self.coupling @ (self.shared @ self.coupling[blocks, slots].T)
+        columns[blocks, :, np.arange(len(slots))] += self.own[blocks, :, slots]
+        return columns
+
     def dot(self, vector: np.ndarray) -> np.ndarray:
         """Multiply a vector (blocks, k) by the covariance; its entries for a shared slot add up."""
         shared = self.shared @ np.einsum("gkm,gk->m", self.coupling, vector)

@@ -1,10 +1,10 @@
 """The result of `RandomPeriods.fit`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,11 @@ from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
 from bayescycle.inference.estimates import Estimates, interval, propagate
 from bayescycle.inference.hypothesis import HypothesisTest
+from bayescycle.inference.sandwich import BlockCovariance
+from bayescycle.inference.wald import critical_value
 from bayescycle.periods import saving, tables
-from bayescycle.periods.estimation.culture_fit import CultureFit, sigma_derivative
+from bayescycle.periods.estimation.culture_fit import CultureFit, ModeFit, sigma_derivative
+from bayescycle.periods.estimation.ties import Tie, tied
 from bayescycle.periods.estimation.trajectory import AMPLITUDES, PERIOD, PHASES, SIGMA, half_life
 from bayescycle.periods.hypotheses.constraints import Hypothesis, read_hypothesis, working_values
 from bayescycle.periods.hypotheses.standard import choose_tester, standard_tests
@@ -44,29 +47,43 @@ class PeriodsFit(PeriodsResult):
     searched: dict[str, Evidence] = field(default_factory=dict)
 
     def __repr__(self) -> str:
-        shown = self.culture if self.model.periods == "shared" else self.summary().head(10)
+        shown = self.culture if self.model.periods != "per_gene" else self.summary().head(10)
         heading = f"Random-periods fit of {len(self.data.genes):,} genes"
         return "\n".join([heading, shown.to_string(float_format="{:.4g}".format), *self.notes])
 
     @cached_property
     def _index(self) -> pd.DataFrame:
-        return tables.parameter_index(self.data, [fit.problem for fit in self.cultures])
+        index = tables.parameter_index(self.data, [fit.problem for fit in self.cultures])
+        return tables.with_pooled_cultures(index) if self.model.periods == "pooled" else index
+
+    @cached_property
+    def _tie(self) -> Tie | None:
+        same = tied([fit.problem for fit in self.cultures], self.model.same)
+        return Tie(cast(Sequence[ModeFit], self.cultures), same) if same else None
+
+    @cached_property
+    def _covariances(self) -> list[BlockCovariance]:
+        if self._tie:
+            return [self._tie.covariance(culture) for culture in range(len(self.cultures))]
+        return [fit.covariance for fit in self.cultures]
 
     @cached_property
     def _working(self) -> Estimates:
         """The estimates with σ² in the place of σ, in which the curve is regular at 0."""
         cultures, blocks, slots = self._index[["culture", "block", "slot"]].to_numpy().T
         named = slice(self.cultures[0].problem.named_slots)
-        curves = np.stack([fit.curves[:, named] for fit in self.cultures])
+        curves = np.stack([fit.blocks[:, named] for fit in self.cultures])
         variances = np.stack(
-            [fit.covariance.within().diagonal(0, 1, 2)[:, named] for fit in self.cultures]
+            [covariance.within().diagonal(0, 1, 2)[:, named] for covariance in self._covariances]
         )
 
         def covariance(at: np.ndarray) -> np.ndarray:
             matrix = np.zeros((len(at), len(at)))
-            for culture, fit in enumerate(self.cultures):
+            if self._tie:
+                matrix = self._tie.across(cultures[at], blocks[at], slots[at])
+            for culture, within in enumerate(self._covariances):
                 own = cultures[at] == culture
-                matrix[np.ix_(own, own)] = fit.covariance.between(blocks[at[own]], slots[at[own]])
+                matrix[np.ix_(own, own)] = within.between(blocks[at[own]], slots[at[own]])
             return matrix
 
         return Estimates(
@@ -104,9 +121,10 @@ class PeriodsFit(PeriodsResult):
         """Return each environment's `period`, `sigma` and `half_life`, with confidence limits.
 
         The half-life is the time from release until the amplitude has halved. A parameter that the
-        model fixes has limits equal to its value.
+        model fixes has limits equal to its value. Pooled periods add `period_spread` and
+        `sigma_spread`: the standard deviations of the genes' logs about the culture's.
         """
-        if self.model.periods != "shared":
+        if self.model.periods == "per_gene":
             raise InputError("Each gene has a period of its own in this fit: use `genes`.")
         summary, names, rows = self.summary(level), self.data.environment_names, []
         for name, fit in zip(names, self.cultures, strict=True):
@@ -116,6 +134,9 @@ class PeriodsFit(PeriodsResult):
                 free = key in summary.index
                 found[parameter] = summary.loc[key].to_numpy() if free else [value, 0, value, value]
             estimate, _, upper, lower = half_life(found["period"][0], found["sigma"])
+            for parameter, (value, error) in fit.spreads().items():
+                reach = np.exp(critical_value(level) * error)
+                found[parameter] = [value, value * error, value / reach, value * reach]
             found["half_life"] = [estimate, np.nan, lower, upper]
             rows += [(name, parameter, *values) for parameter, values in found.items()]
         return tables.culture_table(rows)
@@ -149,11 +170,12 @@ class PeriodsFit(PeriodsResult):
         """
         rows, frames = tables.chosen_rows(self.data, genes), []
         wanted = None if times is None else list(times)
-        for name, fit in zip(self.data.environment_names, self.cultures, strict=True):
+        names = self.data.environment_names
+        for name, fit, covariance in zip(names, self.cultures, self._covariances, strict=True):
             grid = tables.curve_times(fit.problem, wanted)
             blocks = np.argsort(fit.problem.observations.rows)[rows]
             means, jacobian = fit.problem.linearise(fit.curves[blocks], grid)
-            variance = propagate(jacobian, fit.covariance.within()[blocks])
+            variance = propagate(jacobian, covariance.within()[blocks])
             estimate, _, *limits = interval(means, variance, level, fit.df).values()
             labels = tables.gene_labels(self.data)[rows]
             frames.append(tables.curve_table(labels, name, grid, estimate, *limits))
@@ -208,6 +230,11 @@ class PeriodsFit(PeriodsResult):
             In distinct times: 9 for 47 of them, and fewer or more with their cube root.
         seed : int
         """
+        if self.model.periods == "pooled" or self._tie:
+            raise InputError(
+                "The bootstrap cannot refit pooled periods, or environments that have a period or "
+                "σ in common. Use wald_test."
+            )
         constraints = read_hypothesis(hypothesis, self._index, self.summary())
         chosen = method or ("blocks" if block_length else self.model.procedure.bootstrap_method)
         tester = choose_tester(chosen, ("whitened", "blocks"), resamples, block_length, seed)
@@ -236,6 +263,10 @@ class PeriodsFit(PeriodsResult):
         The options are those of `bootstrap_test`. The default method, "one-step", resamples the
         linearised model and needs no refits; under `paper()` it is "blocks".
         """
+        if self._tie:
+            raise InputError(
+                "These tests need a period and σ for each environment: fit without `same`."
+            )
         chosen = method or ("blocks" if block_length else self.model.procedure.test_method)
         tester = choose_tester(
             chosen, ("one-step", "whitened", "blocks"), resamples, block_length, seed
@@ -287,17 +318,25 @@ class PeriodsFit(PeriodsResult):
     @property
     def log_likelihood(self) -> float:
         """The maximum of the likelihood, without the priors."""
+        if self._tie:
+            return self._tie.log_likelihood
         return sum(fit.log_likelihood for fit in self.cultures)
 
     @property
     def parameter_count(self) -> int:
         """The number of free parameters, those of the noise included."""
-        return sum(fit.parameter_count for fit in self.cultures)
+        spared = self._tie.spared_parameters if self._tie else 0
+        return sum(fit.parameter_count for fit in self.cultures) - spared
 
     @property
     def aic(self) -> float:
         """Akaike's criterion; lower is better."""
         return 2 * self.parameter_count - 2 * self.log_likelihood
+
+    @property
+    def aicc(self) -> float:
+        """AIC, corrected for short series, in which it favours too many parameters."""
+        return self.aic + sum(fit.small_sample_penalty for fit in self.cultures)
 
     @property
     def bic(self) -> float:

@@ -1,31 +1,39 @@
 """The random-periods model of Liu et al. (2004), as an immutable specification."""
 
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Any, Literal, Self, get_args
+from typing import TYPE_CHECKING, Literal, Self, cast, get_args
 
 import numpy as np
 
 from bayescycle.data.design import Design
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
+from bayescycle.inference.predictive import misfits, prior_misfits
 from bayescycle.inference.priors import Prior, check_overrides, describe_priors
 from bayescycle.inference.sampling.diagnostics import judge
-from bayescycle.periods import rules
+from bayescycle.periods import rules, tables
+from bayescycle.periods.bayes.layout import Layout
 from bayescycle.periods.bayes.priors import (
     DEFAULT_PRIORS,
     check_prior,
     default_prior,
     narrow_to_prior,
+    without_slow_waves,
 )
+from bayescycle.periods.bayes.starts import Start
 from bayescycle.periods.estimation.baseline import Baseline, rough_period
 from bayescycle.periods.estimation.bounds import Bounds
 from bayescycle.periods.estimation.cautions import cautions
-from bayescycle.periods.estimation.culture_fit import CultureFit, LeastSquaresFit
+from bayescycle.periods.estimation.culture_fit import CultureFit, LeastSquaresFit, ModeFit
 from bayescycle.periods.estimation.observations import Observations
+from bayescycle.periods.estimation.pooling import PooledFit
 from bayescycle.periods.estimation.problem import Periods, Problem, determined
 from bayescycle.periods.estimation.terms import Terms
-from bayescycle.periods.estimation.trajectory import WAVES
+from bayescycle.periods.estimation.ties import Tie, tied
+from bayescycle.periods.estimation.trajectory import ANGLES, PERIOD, WAVES
+from bayescycle.periods.estimation.variances import GeneVariances, Variances
 from bayescycle.periods.fit import PeriodsFit
 from bayescycle.periods.procedure import DEFAULT, PUBLISHED, Procedure
 from bayescycle.periods.screening.evidence import Evidence
@@ -42,11 +50,14 @@ if TYPE_CHECKING:
 type Rhythm = Literal["auto", "released", "steady"]
 
 # The printed model names these options only when they are used.
-_QUIET_DEFAULTS = {"rhythm": "auto", "harmonics": 1}
+_QUIET_DEFAULTS = {"rhythm": "auto", "harmonics": 1, "same": ()}
 # Whether the model has these terms depends on the data, so their priors are printed only if given.
 _OF_DESIGN = ("baseline", "adjustment")
 # A prior on one of these says that the user has a released culture in mind.
 _OF_RELEASE = {"sigma", "slope", "correlation", "replicate_correlation"}
+# These have no defaults of their own: the prior of the wave implies them.
+_POLAR = ("amplitude", "phase")
+_PRIOR_CHECK_DRAWS = 400
 
 
 @dataclass(frozen=True)
@@ -61,7 +72,8 @@ class RandomPeriods:
     ----------
     periods : {"shared", "per_gene", "pooled"}
         One T and σ for all genes, one for each, or one for each drawn about the culture's.
-        "pooled" can be sampled but has no point fit.
+    same : str or sequence of str
+        "period", "sigma" or both: what all the environments have in common.
     rhythm : {"auto", "released", "steady"}
         A culture that is released at time 0 may fade and drift. A steady rhythm, such as an
         animal's daily one, has σ = 0, no slope and independent samples, whatever `attenuation` and
@@ -96,6 +108,7 @@ class RandomPeriods:
     _: KW_ONLY
     rhythm: Rhythm = "auto"
     harmonics: int = 1
+    same: tuple[str, ...] = ()
     period_range: tuple[float, float] | None = None
     attenuation: bool = True
     noise: Literal["gaussian", "student-t"] = "gaussian"
@@ -121,6 +134,7 @@ class RandomPeriods:
             raise InputError("The published model has independent Gaussian noise: use paper().")
         if self.published and (self.steady or self.harmonics > 1):
             raise InputError("The published model is of a released culture, with one harmonic.")
+        self._check_same()
         if self.steady:
             object.__setattr__(self, "attenuation", False)
             object.__setattr__(self, "serial", False)
@@ -133,9 +147,20 @@ class RandomPeriods:
                 )
             object.__setattr__(self, "period_range", (float(ends[0]), float(ends[1])))
         object.__setattr__(self, "priors", dict(self.priors))
-        check_overrides(self.priors, self._prior_names())
+        check_overrides(self.priors, [*self._prior_names(), *_POLAR])
         for name, prior in self.priors.items():
             check_prior(name, prior)
+
+    def _check_same(self) -> None:
+        same = {self.same} if isinstance(self.same, str) else set(self.same)
+        if not same <= {"period", "sigma"}:
+            raise InputError(f'same must be "period", "sigma" or both; got {self.same!r}.')
+        if same and (self.periods != "shared" or self.published):
+            raise InputError(
+                'Environments can have the same period or σ only with periods="shared", and not '
+                "in the published model."
+            )
+        object.__setattr__(self, "same", tuple(sorted(same)))
 
     @classmethod
     def paper(
@@ -148,7 +173,7 @@ class RandomPeriods:
     ) -> Self:
         """Return the published method: least squares, Eq. 2 and the moving-block bootstrap.
 
-        `fit` uses no priors. `sample` uses weak ones, with one noise variance for all genes.
+        `fit` uses no priors. `sample` uses weak ones, with a noise variance for each gene.
         """
         return cls(
             periods,
@@ -170,12 +195,28 @@ class RandomPeriods:
         """How this model is fitted, tested and screened: as published, or by the defaults."""
         return PUBLISHED if self.published else DEFAULT
 
+    @property
+    def families(self) -> str:
+        """The model's choices in a few words."""
+        periods = {"shared": "one period", "per_gene": "own periods", "pooled": "pooled periods"}
+        words = {
+            periods[self.periods]: True,
+            f"same {' and '.join(self.same)}": self.same,
+            "steady" if self.steady else "fading" if self.attenuation else "lasting": True,
+            "2 harmonics": self.harmonics > 1,
+            "AR(1)": self.serial,
+            "shared noise": self.shared_noise,
+            "Gaussian" if self.noise == "gaussian" else "Student-t": True,
+        }
+        return ", ".join(word for word, holds in words.items() if holds)
+
     def __repr__(self) -> str:
         options = [f.name for f in fields(self) if f.name != "priors"]
         options = [n for n in options if (n, getattr(self, n)) not in _QUIET_DEFAULTS.items()]
         names = [n for n in self._prior_names() if n in self.priors or n not in _OF_DESIGN]
         heading = f"RandomPeriods({', '.join(f'{n}={getattr(self, n)!r}' for n in options)})"
         priors = {n: str(self.priors.get(n, DEFAULT_PRIORS[n])) for n in names}
+        priors |= {name: str(self.priors[name]) for name in _POLAR if name in self.priors}
         title = (
             "Priors:"
             if self.procedure.fits_with_priors
@@ -199,7 +240,8 @@ class RandomPeriods:
             "factor": self.shared_noise,
             "loading": self.shared_noise,
             "wobble": self.shared_noise,
-            "wave_size": self.shared_noise,
+            "wave": "amplitude" not in self.priors,
+            "wave_size": self.shared_noise and "amplitude" not in self.priors,
             "nu": self.noise == "student-t",
         }
         return [name for name in DEFAULT_PRIORS if wanted.get(name, True)]
@@ -227,11 +269,6 @@ class RandomPeriods:
         one with a period for each gene fits each by least squares. The result's notes say so.
         The fit draws no random numbers, so `seed` does not change it.
         """
-        if self.periods == "pooled":
-            raise InputError(
-                "Pooled periods have no mode worth reporting. Use sample, or fit with periods "
-                '"shared" or "per_gene".'
-            )
         if (settled := self.settled(data)) is not self:
             fit = settled.fit(data)
             return replace(fit, notes=(*fit.notes, settled_note(settled.period_range)))
@@ -244,18 +281,25 @@ class RandomPeriods:
                 f"With over {rules.MAX_MARKERS} genes, each was fitted on its own by least "
                 "squares, without priors, and its intervals take its noise to be independent."
             )
-        cultures = tuple(map(fit_culture, model._problems(data)))
+        cultures = model._fit_cultures(model._problems(data), fit_culture)
         return PeriodsFit(model, data, (*notes, *_cautions(data, cultures)), cultures, searched)
 
-    def build(self, data: TimeCourse) -> "pm.Model":
-        """Return the model as a plain PyMC model, to inspect or extend.
+    def _fit_cultures(
+        self, problems: Sequence[Problem], fit_culture: Callable[[Problem], CultureFit]
+    ) -> tuple[CultureFit, ...]:
+        if same := tied(problems, self.same):
+            return tuple(Tie.of(problems, same).fits)
+        return tuple(map(PooledFit.of if self.periods == "pooled" else fit_culture, problems))
 
-        Its chains start at the mode. With several environments, each one's variables are named
-        like `environment0::noise`, and `period` and `sigma` gather them.
+    def build(self, data: TimeCourse) -> "pm.Model":
+        """Return the PyMC model that `sample` draws from, to inspect or extend.
+
+        Any sampler starts at its mode. `mean` is each gene's curve at the data `times`, and
+        `expression` is observed. With several environments, variables have that dimension too.
         """
         from bayescycle.periods.bayes.graph import build_model
 
-        return build_model(*self.settled(data)._for_sampling(data)[:2])
+        return build_model(self.settled(data)._for_sampling(data)[1])
 
     def sample(
         self,
@@ -265,43 +309,91 @@ class RandomPeriods:
         tune: int = 200,
         chains: int = 4,
         target_accept: float | None = None,
+        backend: Literal["numba", "jax"] = "numba",
         seed: int = 0,
     ) -> "PeriodsPosterior":
-        """Draw from the posterior with nutpie, starting near the mode.
+        """Draw from the posterior of `build(data)` with nutpie, starting near the mode.
 
         The result's `verdict` says whether the draws can be trusted; a bad one is also a warning.
-        By default `target_accept` is 0.8, and chains that diverge are run again at 0.95.
+        Its `notes` name any predictive check that fails. By default `target_accept` is 0.8, and
+        chains that diverge are run again at 0.95.
         """
         from bayescycle.inference.sampling.sampler import Sampler
         from bayescycle.periods.bayes.draws import sample_posterior
+
+        sampler, model = Sampler(draws, tune, chains, target_accept, backend), self.settled(data)
+        data, layout, notes = model._for_sampling(data)
+        return model._posterior(data, layout, notes, sample_posterior(data, layout, sampler, seed))
+
+    def from_trace(self, data: TimeCourse, idata: "xr.DataTree") -> "PeriodsPosterior":
+        """Return your own draws of `build(data)`, extended or not, as a posterior like `sample`'s.
+
+        If the draws hold `mean`, the pointwise likelihood and the predictive checks use it, with
+        whatever you added to it. The tables and the curves are of this model's parameters.
+        """
+        from bayescycle.periods.bayes.draws import adopt_trace
+
+        model = self.settled(data)
+        data, layout, notes = model._for_sampling(data)
+        return model._posterior(data, layout, notes, adopt_trace(data, layout, idata))
+
+    def _posterior(
+        self, data: TimeCourse, layout: Layout, notes: list[str], idata: "xr.DataTree"
+    ) -> "PeriodsPosterior":
+        from bayescycle.periods.bayes.predictive import FEATURES
         from bayescycle.periods.posterior import PeriodsPosterior
 
-        sampler, model = Sampler(draws, tune, chains, target_accept), self.settled(data)
-        data, starts, notes = model._for_sampling(data)
-        idata, problems = (
-            sample_posterior(data, starts, sampler, seed),
-            tuple(s.problem for s in starts),
-        )
-        verdict = judge(idata, angles=["phase"])
-        return PeriodsPosterior(model, data, tuple(notes), idata, verdict, problems)
+        names = [name for name, draws in idata.posterior.items() if "time" not in draws.dims]
+        verdict = judge(idata, names, angles=ANGLES)
+        pivots = tuple(start.pivot for start in layout.starts)
+        result = PeriodsPosterior(self, data, (), idata, verdict, tuple(layout.problems), pivots)
+        # The default priors are scaled to the data, and so always cover them.
+        if self.priors:
+            notes = [*notes, *self._prior_draws(data, layout, _PRIOR_CHECK_DRAWS, 0)[1]]
+        return replace(result, notes=(*notes, *misfits(result.predictive_check(), FEATURES)))
 
     def sample_prior(self, data: TimeCourse, *, draws: int = 500, seed: int = 0) -> "xr.DataTree":
-        """Draw parameters from the priors, and data from them, for a prior predictive check."""
+        """Draw parameters from the priors, and data from them, for a prior predictive check.
+
+        It warns if the priors all but rule out the level or the spread of the values.
+        """
+        tree, failures = self._prior_draws(*self.settled(data)._for_sampling(data)[:2], draws, seed)
+        for failure in failures if draws >= _PRIOR_CHECK_DRAWS else ():
+            warnings.warn(failure, stacklevel=2)
+        return tree
+
+    def _prior_draws(
+        self, data: TimeCourse, layout: Layout, draws: int, seed: int
+    ) -> tuple["xr.DataTree", tuple[str, ...]]:
         from bayescycle.periods.bayes.draws import sample_prior
+        from bayescycle.periods.bayes.predictive import prior_checks
 
-        return sample_prior(*self.settled(data)._for_sampling(data)[:2], draws, seed)
+        tree = sample_prior(data, layout, draws, seed)
+        checks = prior_checks(layout.problems, tree["prior_predictive/expression"].to_numpy()[0])
+        return tree, prior_misfits(tables.by_environment(data, checks))
 
-    def _for_sampling(self, data: TimeCourse) -> tuple[TimeCourse, Any, list[str]]:
-        from bayescycle.periods.bayes.starts import Start
-
+    def _for_sampling(self, data: TimeCourse) -> tuple[TimeCourse, Layout, list[str]]:
         data, notes, _ = self._choose_genes(data)
         if len(data.genes) > rules.MAX_MARKERS:
             raise InputError(
                 f"This model can be sampled for at most {rules.MAX_MARKERS} genes; got "
                 f"{len(data.genes):,}. Select the markers, or the genes that the screen calls."
             )
-        starts = [Start.of(problem) for problem in self._problems(data)]
-        return data, starts, [*notes, *_cautions(data, [start.fit for start in starts])]
+        problems = self._problems(data, GeneVariances())
+        fits = self._fit_cultures(problems, ModeFit.of)
+        if self.periods == "per_gene" and self.period_range is None and "period" not in self.priors:
+            fits = tuple(
+                replace(fit, problem=without_slow_waves(fit.problem, fit.curves[:, PERIOD]))
+                for fit in fits
+            )
+            notes.append(
+                f"Each gene's period was kept to {rules.OWN_CYCLES} or more cycles in all, or up "
+                f"to {rules.OWN_REACH:g} times its point estimate. period_range overrides this."
+            )
+        starts = [Start.of(cast(ModeFit, fit)) for fit in fits]
+        labels, same = tables.gene_labels(data), tied(problems, self.same)
+        layout = Layout(starts, data.environment_names, same, labels, np.arange(len(labels)))
+        return data, layout, [*notes, *_cautions(data, fits)]
 
     def _choose_genes(self, data: TimeCourse) -> tuple[TimeCourse, list[str], dict[str, Evidence]]:
         """Keep the genes that every environment can fit; of a genome, keep the markers."""
@@ -346,15 +438,25 @@ class RandomPeriods:
             bounds = narrow_to_prior(bounds, self.priors["period"])
         return bounds
 
-    def _problems(self, data: TimeCourse) -> list[Problem]:
-        return [self._problem(data, name) for name in data.environment_names]
+    def _problems(self, data: TimeCourse, variances: Variances | None = None) -> list[Problem]:
+        variances = variances or self.procedure.variances
+        drafts = [self._draft(data, name, variances) for name in data.environment_names]
+        if "period" in self.same:
+            lows, highs = np.transpose([draft.bounds.period for draft in drafts])
+            if lows.max() > highs.min():
+                raise InputError(
+                    "No period lies in the search ranges of all the environments: set period_range."
+                )
+            common = float(lows.max()), float(highs.min())
+            drafts = [replace(d, bounds=replace(d.bounds, period=common)) for d in drafts]
+        return [self._with_priors(draft) for draft in drafts]
 
     def _adjusted(self, terms: Terms, design: Design) -> Terms:
         bounds = self.bounds(design.times)
         terms.check_harmonic(design.times, bounds)
         return terms.adjusted(design, bounds) if self.procedure.extends_curves else terms
 
-    def _problem(self, data: TimeCourse, environment: str) -> Problem:
+    def _draft(self, data: TimeCourse, environment: str, variances: Variances) -> Problem:
         observations = Observations.of(data, environment)
         times, bounds, baseline = observations.times, self.bounds(observations.times), None
         if self.procedure.extends_curves:
@@ -364,6 +466,10 @@ class RandomPeriods:
                 bounds = baseline.narrow(bounds)
         terms = Terms(not self.steady, self.harmonics, baseline)
         terms = self._adjusted(terms, data.sample_table.take(observations.columns))
+        return Problem(observations, bounds, {}, self.periods, variances, terms)
+
+    def _with_priors(self, draft: Problem) -> Problem:
+        observations, terms = draft.observations, draft.terms
         genes, samples = observations.values.shape
         supported = {
             **{name: name in terms.widths for name in _OF_DESIGN},
@@ -371,20 +477,19 @@ class RandomPeriods:
             "factor": genes >= rules.FACTOR_GENES and samples >= rules.FACTOR_SAMPLES,
             "loading": genes >= rules.FACTOR_GENES and samples >= rules.FACTOR_SAMPLES,
             "wobble": genes >= rules.WOBBLE_GENES,
-            "wave_size": genes >= rules.WOBBLE_GENES,
         }
-        draft = Problem(observations, bounds, {}, self.periods, self.procedure.variances, terms)
         priors: dict[str, Prior] = {}
-        for name in self._prior_names():
-            if not supported.get(name, True):
-                continue
+        # The wave's coefficients are the fit's variables, whichever prior is given.
+        names = {"wave", *self._prior_names()}
+        for name in (n for n in DEFAULT_PRIORS if n in names and supported.get(n, True)):
             prior = self.priors.get(name) or default_prior(name, draft)
             priors |= dict.fromkeys(
                 {"wave": WAVES[0], "harmonic": WAVES[1]}.get(name, (name,)), prior
             )
             if name.endswith("_spread"):
                 priors[name.replace("spread", "offset")] = Prior("Normal", mu=0.0, sigma=1.0)
-        return replace(draft, priors=priors)
+        polar = {name: self.priors[name] for name in _POLAR if name in self.priors}
+        return replace(draft, priors=priors, polar_priors=polar)
 
 
 def _cautions(data: TimeCourse, cultures: Sequence[CultureFit]) -> list[str]:

@@ -1,11 +1,11 @@
 """The result of `RandomPeriods.sample`."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
@@ -14,13 +14,13 @@ import xarray as xr
 from bayescycle.errors import InputError
 from bayescycle.inference.estimates import INTERVAL, summarise_draws, tails
 from bayescycle.inference.verdict import Verdict
-from bayescycle.parallel import chunks
 from bayescycle.periods import saving, tables
-from bayescycle.periods.bayes.pointwise import VALUES_PER_CHUNK
-from bayescycle.periods.bayes.predictive import discrepancies
-from bayescycle.periods.estimation import likelihood
+from bayescycle.periods.bayes.culture_draws import CultureDraws, culture_draws
+from bayescycle.periods.bayes.pointwise import log_likelihood_by_time
+from bayescycle.periods.bayes.predictive import posterior_check
+from bayescycle.periods.estimation.likelihood import simulate_noise
 from bayescycle.periods.estimation.problem import Problem
-from bayescycle.periods.estimation.trajectory import PARAMETERS, PERIOD, half_life
+from bayescycle.periods.estimation.trajectory import ANGLES, half_life
 from bayescycle.periods.result import Model, PeriodsResult
 from bayescycle.plots import draws as figures
 from bayescycle.plots.style import SomeAxes, with_unit
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 # Enough for bands and checks, whose Monte Carlo error no one can see.
 _THINNED_DRAWS = 1000
+_FEW_GENES = 50
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,10 +44,12 @@ class PeriodsPosterior(PeriodsResult):
     data : TimeCourse
         The genes that were sampled.
     notes : tuple of str
-        Genes that were left out, and reasons for doubt, such as a mode on its bound.
+        Genes that were left out, and reasons for doubt: a mode on its bound, say, or a predictive
+        check that fails.
     idata : xarray.DataTree
-        For any ArviZ function. Its `log_likelihood` is that of each value given all the others,
-        and `constant_data` gives each value's gene, environment, time and replicate.
+        Draws of `model.build(data)`, for any function of ArviZ or PyMC. Its `log_likelihood` is
+        that of each value given all the others, and `constant_data` gives each value's gene,
+        environment, time and replicate.
     verdict : Verdict
         Whether the draws can be trusted.
     """
@@ -54,6 +57,7 @@ class PeriodsPosterior(PeriodsResult):
     idata: xr.DataTree
     verdict: Verdict
     problems: tuple[Problem, ...]
+    pivots: tuple[float | None, ...]
 
     def __repr__(self) -> str:
         shown = self.summary().head(10) if self.model.periods == "per_gene" else self.culture
@@ -61,27 +65,9 @@ class PeriodsPosterior(PeriodsResult):
         table = shown.to_string(float_format="{:.4g}".format)
         return "\n".join([heading, table, str(self.verdict), *self.notes])
 
-    def _draws(self, name: str, culture: int) -> np.ndarray:
-        """The draws of a variable in one environment, with the chains end to end."""
-        variable = self.idata.posterior[name].isel(environment=culture, missing_dims="ignore")
-        return variable.to_numpy().reshape(-1, *variable.shape[2:])
-
-    def _culture_draws(self, name: str, culture: int) -> np.ndarray:
-        """As `_draws`, for a period or a σ that the model may have fixed."""
-        if name in self.idata.posterior:
-            return self._draws(name, culture)
-        fixed = self.problems[culture].bounds.period[0] if name == "period" else 0.0
-        return np.full(len(self._draws("slope", culture)), fixed)
-
-    def _curves(self, culture: int) -> np.ndarray:
-        """The draws of the genes' curves, (draws, genes, 6), in input order."""
-        columns = [
-            self._culture_draws(f"gene_{n}" if f"gene_{n}" in self.idata.posterior else n, culture)
-            for n in PARAMETERS
-        ]
-        named = np.stack(np.broadcast_arrays(*[x.reshape(len(x), -1) for x in columns]), axis=-1)
-        others = [self._draws(name, culture) for name in self.problems[culture].columns]
-        return np.concatenate([named, *others], axis=-1)
+    @cached_property
+    def _cultures(self) -> list[CultureDraws]:
+        return culture_draws(self.idata.posterior.to_dataset(), self.problems, self.pivots)
 
     @cached_property
     def _index(self) -> pd.DataFrame:
@@ -96,8 +82,8 @@ class PeriodsPosterior(PeriodsResult):
         """
         table = pd.DataFrame(np.nan, self._index.index, INTERVAL)
         for (name, culture), rows in self._index.groupby(["name", "culture"]):
-            source = f"gene_{name}" if f"gene_{name}" in self.idata.posterior else name
-            table.loc[rows.index] = _describe(self._draws(source, culture), level, name == "phase")
+            draws = self._cultures[culture].of_genes(name)
+            table.loc[rows.index] = _describe(draws, level, name in ANGLES)
         if self.model.periods != "pooled":
             return table
         top = self.culture_at(level).query("parameter != 'half_life'")
@@ -110,8 +96,8 @@ class PeriodsPosterior(PeriodsResult):
             raise InputError("Each gene has a period of its own in this posterior: use `genes`.")
         spreads = [n for n in ("period_spread", "sigma_spread") if n in self.idata.posterior]
         return [
-            {name: self._culture_draws(name, culture) for name in ("period", "sigma", *spreads)}
-            for culture in range(len(self.problems))
+            {name: culture[name] for name in ("period", "sigma", *spreads)}
+            for culture in self._cultures
         ]
 
     def culture_at(self, level: float = 0.95) -> pd.DataFrame:
@@ -136,7 +122,11 @@ class PeriodsPosterior(PeriodsResult):
         """
         cultures, rows = zip(self.data.environment_names, self._of_cultures(), strict=True), []
         for (first, a), (second, b) in itertools.combinations(cultures, 2):
-            for name in (name for name in ("period", "sigma") if name in self.idata.posterior):
+            for name in (
+                n
+                for n in ("period", "sigma")
+                if n in self.idata.posterior and n not in self.model.same
+            ):
                 change = b[name] - a[name]
                 rows.append(
                     (name, first, second, *_describe(change, level)[0], np.mean(change > 0))
@@ -158,43 +148,25 @@ class PeriodsPosterior(PeriodsResult):
         """Return mean curves with pointwise credible bands, in the form of a fit's `curves`."""
         rows, frames = tables.chosen_rows(self.data, genes), []
         wanted = None if times is None else list(times)
-        for culture, name in enumerate(self.data.environment_names):
-            grid, curves = tables.curve_times(self.problems[culture], wanted), self._curves(culture)
-            curves, bands = curves[_thinned(len(curves))], []
+        for culture, name in zip(self._cultures, self.data.environment_names, strict=True):
+            grid, bands = tables.curve_times(culture.problem, wanted), []
+            draws = slice(None, None, max(1, len(culture) // _THINNED_DRAWS))
             for some in np.array_split(rows, -(-len(rows) // 20)):
-                means = self.problems[culture].means(curves[:, some], grid)
+                means = culture.problem.means(culture.curves(some, draws), grid)
                 bands.append([means.mean(axis=0), *np.quantile(means, tails(level), axis=0)])
             labels = tables.gene_labels(self.data)[rows]
             frames.append(tables.curve_table(labels, name, grid, *np.concatenate(bands, axis=1)))
         return pd.concat(frames, ignore_index=True)
 
-    def _simulate(
-        self, culture: int, draws: Any, rng: np.random.Generator
-    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Yield runs of draws' curves, their means and new noise, in the observations' order."""
-        problem = self.problems[culture]
-        observations, curves = (
-            problem.observations,
-            self._curves(culture)[draws][:, problem.observations.rows],
-        )
-        point = {}
-        for name in (name for name in likelihood.NOISE_PARAMETERS if name in problem.priors):
-            values = self._draws(name, culture)[draws]
-            ordered = values[:, observations.rows] if values.ndim > 1 else values
-            point[name] = ordered.reshape(-1, *problem.shape(name))
-        for chunk in chunks(len(curves), VALUES_PER_CHUNK // observations.values.size):
-            some = {name: values[chunk] for name, values in point.items()}
-            noise = likelihood.simulate_noise(observations.lags, some, rng)
-            yield curves[chunk], problem.means(curves[chunk]), noise
-
     def predictive(self, *, seed: int = 0) -> xr.DataTree:
         """Return a copy of `idata` with a `posterior_predictive` group, for ArviZ's checks."""
         rng, parts = np.random.default_rng(seed), []
-        for culture, problem in enumerate(self.problems):
-            runs = self._simulate(culture, slice(None), rng)
-            parts.append(
-                np.concatenate([(m + e)[:, problem.observations.seen] for _, m, e in runs])
+        for culture in self._cultures:
+            observations = culture.problem.observations
+            drawn = (
+                r.means + simulate_noise(observations.lags, r.point, rng) for r in culture.runs()
             )
+            parts.append(np.concatenate([values[:, observations.seen] for values in drawn]))
         like = self.idata.log_likelihood["expression"]
         tree = self.idata.copy()
         tree["posterior_predictive"] = like.copy(
@@ -210,20 +182,50 @@ class PeriodsPosterior(PeriodsResult):
         `observed` is its mean for the data, and `replicated`, `lower` and `upper` describe it for
         simulations. A `p_value` near 0 or 1 means that the model misses the feature.
         """
-        rng, rows = np.random.default_rng(seed), []
-        for culture, name in enumerate(self.data.environment_names):
-            observations, seen, simulated = self.problems[culture].observations, [], []
-            draws = _thinned(len(self._draws("slope", culture)))
-            for curves, means, noise in self._simulate(culture, draws, rng):
-                residuals = (observations.filled - means) * observations.seen
-                seen.append(discrepancies(observations, residuals, curves[..., PERIOD]))
-                simulated.append(discrepancies(observations, noise, curves[..., PERIOD]))
-            for statistic in seen[0]:
-                real, new = (np.concatenate([r[statistic] for r in x]) for x in (seen, simulated))
-                limits, p_value = np.quantile(new, tails(level)), np.mean(new >= real)
-                rows.append((name, statistic, real.mean(), new.mean(), *limits, p_value))
-        columns = ["observed", "replicated", "lower", "upper", "p_value"]
-        return pd.DataFrame(rows, columns=["environment", "statistic", *columns])
+        rng = np.random.default_rng(seed)
+        checks = [posterior_check(c.thinned(_THINNED_DRAWS), level, rng) for c in self._cultures]
+        return tables.by_environment(self.data, checks)
+
+    def leave_out(self, unit: str) -> xr.DataTree:
+        """Return draws with the `log_likelihood` of each "value" or "time", for `arviz.loo`.
+
+        A value is predicted largely from the other genes' noise at its sample. A whole time, with
+        all its genes and replicates, is predicted from the curves and the neighbouring times.
+        """
+        if unit == "value":
+            return self.idata
+        if unit != "time":
+            raise InputError(f'A culture can leave out a "value" or a "time"; got {unit!r}.')
+        if self.model.noise != "gaussian":
+            raise InputError("The density of a whole time is known only for Gaussian noise.")
+        # The cost grows as the cube of the number of genes.
+        step = (
+            1
+            if len(self.data.genes) <= _FEW_GENES
+            else max(1, len(self._cultures[0]) // _THINNED_DRAWS)
+        )
+        posterior = self.idata.posterior.to_dataset().isel(draw=slice(None, None, step))
+        densities = log_likelihood_by_time(culture_draws(posterior, self.problems, self.pivots))
+        times = [np.unique(problem.observations.times) for problem in self.problems]
+        present = (
+            np.concatenate(
+                [
+                    np.bincount(p.observations.time_index, p.observations.seen.sum(0))
+                    for p in self.problems
+                ]
+            )
+            > 0
+        )
+        names = np.repeat(self.data.environment_names, list(map(len, times)))
+        coords = {
+            "left_out": np.arange(len(names)),
+            "time": ("left_out", np.concatenate(times)),
+            "environment": ("left_out", names),
+            **{name: posterior[name] for name in ("chain", "draw")},
+        }
+        likelihood = xr.Dataset({"expression": (("chain", "draw", "left_out"), densities)}, coords)
+        groups = {"posterior": posterior, "log_likelihood": likelihood.isel(left_out=present)}
+        return xr.DataTree.from_dict(groups)
 
     def plot_draws(self, axes: SomeAxes = None) -> np.ndarray:
         """Draw the histograms and the chains of the period and σ: two panels for each."""
@@ -258,7 +260,10 @@ class PeriodsPosterior(PeriodsResult):
 
         details = {
             "notes": self.notes,
-            "cultures": [saving.describe_problem(problem) for problem in self.problems],
+            "cultures": [
+                saving.describe_problem(problem) | {"pivot": pivot}
+                for problem, pivot in zip(self.problems, self.pivots, strict=True)
+            ],
             "verdict": arguments(self.verdict),
         }
         specification = arguments(self.model)
@@ -270,11 +275,8 @@ class PeriodsPosterior(PeriodsResult):
         """Rebuild a posterior from what `save` wrote."""
         notes, verdict = record.details["notes"], Verdict(**record.details["verdict"])
         problems = saving.restore_problems(record, model.periods)
-        return cls(model, record.data, notes, record.idata, verdict, problems)
-
-
-def _thinned(draws: int) -> slice:
-    return slice(None, None, max(1, draws // _THINNED_DRAWS))
+        pivots = tuple(culture.get("pivot") for culture in record.details["cultures"])
+        return cls(model, record.data, notes, record.idata, verdict, problems, pivots)
 
 
 def _describe(draws: np.ndarray, level: float, circular: bool = False) -> np.ndarray:

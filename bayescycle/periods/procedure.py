@@ -20,7 +20,7 @@ class Procedure:
     Attributes
     ----------
     variances : Variances
-        Whether each gene has a noise variance of its own.
+        Whether the point fit gives each gene a noise variance of its own, as sampling does.
     fit_culture : callable
         Fits one environment.
     chooses_rhythm : bool

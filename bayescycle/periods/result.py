@@ -40,6 +40,10 @@ class Model(Protocol):
     @property
     def harmonics(self) -> int: ...
     @property
+    def same(self) -> tuple[str, ...]: ...
+    @property
+    def families(self) -> str: ...
+    @property
     def attenuation(self) -> bool: ...
     @property
     def noise(self) -> str: ...
@@ -102,6 +106,11 @@ class PeriodsResult(ABC):
     def fingerprint(self) -> str:
         """Equal for two results only if their likelihoods are of the same numbers."""
         return self.data.fingerprint()
+
+    @property
+    def families(self) -> str:
+        """The model's choices in a few words, for `compare`."""
+        return self.model.families
 
     def plot_genes(self, genes: Iterable[str] | None = None, axes: SomeAxes = None) -> np.ndarray:
         """Draw genes' values, curves and 95% bands, a panel each (Liu et al.'s Figs. 1 and 3).

@@ -44,6 +44,24 @@ CHANCE_OF_WAVES = 0.01
 RIVAL_ERRORS = 2.5
 """A rival period counts if it beats the periods this many standard errors from the estimate."""
 
+# Where the posterior of a gene's own period may go, unless the user says
+
+OWN_CYCLES, OWN_REACH = 2, 1.5
+"""In one gene, a wave of fewer cycles can be slow noise: a far mode that chains cannot weigh.
+
+So a period may be that long only within this factor of the gene's own estimate.
+"""
+
+# When a failed predictive check is a warning. Enough values show misses too small to do harm.
+
+MISSED_CORRELATION, MISSED_KURTOSIS, MISSED_SHARE = 0.1, 1.0, 0.05
+"""Smaller misses of a correlation, a kurtosis or a share of variance hardly move an interval."""
+
+# The tests of a culture
+
+COMMON_PERIOD_SHARES = (0.8, 0.2)
+"""How `common_period` divides its level between T and σ. A gene says far more about its T."""
+
 # The published procedure
 
 PAPER_MARKERS = 100

@@ -11,6 +11,7 @@ from bayescycle.periods.estimation.bounds import Bounds
 from bayescycle.periods.estimation.culture_fit import CultureFit, LeastSquaresFit, ModeFit
 from bayescycle.periods.estimation.mode import Mode
 from bayescycle.periods.estimation.observations import Observations
+from bayescycle.periods.estimation.pooling import PooledFit
 from bayescycle.periods.estimation.problem import Periods, Problem
 from bayescycle.periods.estimation.terms import Terms
 from bayescycle.periods.estimation.variances import CommonVariance, GeneVariances
@@ -23,6 +24,7 @@ def describe_problem(problem: Problem) -> dict[str, Any]:
     return {
         "variance_per_gene": problem.variances.per_gene,
         "terms": arguments(terms) | {"baseline": terms.baseline and arguments(terms.baseline)},
+        "polar_priors": problem.polar_priors,
         "period_range": problem.bounds.period,
         "largest_sigma": problem.bounds.sigma,
         "priors": _reordered(problem.priors, np.argsort(problem.observations.rows)),
@@ -41,7 +43,10 @@ def restore_problems(record: Record, periods: Periods) -> tuple[Problem, ...]:
         # Before this was saved, only the published model had one variance for all genes.
         per_gene = saved.get("variance_per_gene", not record.specification["published"])
         variances = GeneVariances() if per_gene else CommonVariance()
-        problems.append(Problem(observations, bounds, priors, periods, variances, Terms(**terms)))
+        polar = saved.get("polar_priors", {})
+        problems.append(
+            Problem(observations, bounds, priors, periods, variances, Terms(**terms), polar)
+        )
     return tuple(problems)
 
 
@@ -72,7 +77,8 @@ def restore_fits(record: Record, periods: Periods) -> tuple[CultureFit, ...]:
         curves = record.group(f"environment_{index}")["curves"][rows]
         if values := record.group(f"environment_{index}/mode"):
             point = {name: value[rows] if value.ndim else value for name, value in values.items()}
-            fits.append(ModeFit(problem, curves, Mode(point, saved["pivot"], saved["converged"])))
+            kind = PooledFit if periods == "pooled" else ModeFit
+            fits.append(kind(problem, curves, Mode(point, saved["pivot"], saved["converged"])))
         else:
             fits.append(LeastSquaresFit(problem, curves))
     return tuple(fits)
@@ -82,7 +88,11 @@ def _reordered(priors: dict[str, Prior], order: np.ndarray) -> dict[str, Prior]:
     """Reorder the parameters that have a value for each gene."""
     return {
         name: Prior(
-            prior.family, {k: v[order] if np.ndim(v) else v for k, v in prior.parameters.items()}
+            prior.family,
+            {
+                k: v[order] if isinstance(v, np.ndarray) and v.ndim else v
+                for k, v in prior.parameters.items()
+            },
         )
         if prior.per_element
         else prior

@@ -11,7 +11,7 @@ from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
 from bayescycle.inference.estimates import INTERVAL
 from bayescycle.periods.estimation.problem import Problem
-from bayescycle.periods.estimation.trajectory import SLOT_NAMES
+from bayescycle.periods.estimation.trajectory import SIGMA, SLOT_NAMES
 
 
 def gene_labels(data: TimeCourse) -> np.ndarray:
@@ -48,6 +48,17 @@ def parameter_index(data: TimeCourse, problems: Sequence[Problem]) -> pd.DataFra
     return table.set_axis(pd.Index(labels, name="parameter"))
 
 
+def with_pooled_cultures(index: pd.DataFrame) -> pd.DataFrame:
+    """Put first a row for each culture's own period and σ, which are in a block after its genes."""
+    rows = index[index["slot"] <= SIGMA].drop_duplicates(["culture", "slot"])
+    rows = rows.sort_values("culture", kind="stable").assign(
+        gene="", block=index["block"].max() + 1
+    )
+    places = rows["environment"] if index["culture"].any() else [""] * len(rows)
+    labels = [label(name, "", place) for name, place in zip(rows["name"], places, strict=True)]
+    return pd.concat([rows.set_axis(pd.Index(labels, name="parameter")), index])
+
+
 def label(name: str, gene: str = "", environment: str = "") -> str:
     """Return a parameter's name, such as `period`, `period[tumour]` or `phase[PCNA, tumour]`."""
     inside = ", ".join(part for part in (gene, environment) if part)
@@ -58,6 +69,12 @@ def culture_table(rows: Iterable[tuple[Any, ...]]) -> pd.DataFrame:
     """Return the table of culture.csv, from rows of an environment, a parameter and `INTERVAL`."""
     table = pd.DataFrame(rows, columns=["environment", "parameter", *INTERVAL])
     return table[["environment", "parameter", "estimate", "lower", "upper", "se"]]
+
+
+def by_environment(data: TimeCourse, parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Join a table for each environment, with its name in the first column."""
+    joined = pd.concat(parts, keys=data.environment_names, names=["environment"])
+    return joined.reset_index(level=0).reset_index(drop=True)
 
 
 def gene_table(data: TimeCourse, index: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:

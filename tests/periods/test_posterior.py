@@ -69,7 +69,7 @@ def test_arviz_works_on_it_unchanged(posterior):
 
 
 def test_observations_keep_their_gene_and_time(posterior):
-    where = posterior.idata.constant_data.to_dataset().to_dataframe()
+    where = posterior.idata.constant_data.to_dataset()[["gene", "time"]].to_dataframe()
     table = pd.DataFrame(DATA.values, DATA.genes, DATA.times).stack()
     found = table.loc[list(zip(where["gene"], where["time"], strict=True))]
     np.testing.assert_array_equal(posterior.idata.observed_data["expression"], found)

@@ -11,8 +11,7 @@ from scipy.special import logsumexp
 
 import bayescycle as bc
 from bayescycle.inference.verdict import ConvergenceWarning
-from bayescycle.periods.estimation.likelihood import NOISE_PARAMETERS, log_likelihood
-from bayescycle.periods.estimation.trajectory import trajectories
+from bayescycle.periods.estimation.likelihood import log_likelihood
 from bayescycle.studies import Method, culture_study
 from bayescycle.studies.cultures import (
     hela_markers,
@@ -145,9 +144,8 @@ def test_loo_agrees_with_refits(noise):
 
 def predictive_density(posterior, panel, cell):
     """The log density of a left-out value, by normalising the joint density on a grid."""
-    residuals = panel.values - trajectories(panel.times, posterior._curves(0)[:, panel.rows])
-    point = {n: posterior._draws(n, 0) for n in NOISE_PARAMETERS if n in posterior.idata.posterior}
-    point = {name: x[:, panel.rows] if x.ndim > 1 else x for name, x in point.items()}
+    run = posterior._cultures[0].run(slice(None))
+    residuals, point = panel.values - run.means, run.point
     shifts = np.arange(-80, 81) * 0.04
     joint = [log_likelihood(np, panel.lags, residuals + shift * cell, point) for shift in shifts]
     return logsumexp(joint[80] - logsumexp(joint, axis=0, b=0.04), b=1 / len(residuals))

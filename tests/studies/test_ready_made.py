@@ -67,12 +67,12 @@ def test_each_gene_is_scored_against_its_own_period():
 
 def test_a_failing_method_leaves_the_others_as_they_were():
     alone = culture_study(None, "default", genes=FEW, **QUICK).summary()
-    methods = {"pooled": bc.RandomPeriods("pooled"), "default": "default"}
-    with pytest.warns(StudyWarning, match="Pooled periods have no mode"):
+    methods = {"absurd": bc.RandomPeriods(period_range=(1e-3, 1e-2)), "default": "default"}
+    with pytest.warns(StudyWarning, match="cycles between time 0"):
         study = culture_study(None, methods, genes=FEW, **QUICK)
     summary = study.summary()
     assert summary.iloc[0][["method", "metric", "value", "failed"]].tolist() == [
-        "pooled",
+        "absurd",
         "failed",
         1,
         3,
@@ -80,7 +80,7 @@ def test_a_failing_method_leaves_the_others_as_they_were():
     pd.testing.assert_frame_equal(summary.iloc[1:].reset_index(drop=True), alone)
     ax = Figure().subplots()
     study.plot(targets="period", axes=ax)
-    assert "pooled: 3 failed" in [text.get_text().strip() for text in ax.get_legend().get_texts()]
+    assert "absurd: 3 failed" in [text.get_text().strip() for text in ax.get_legend().get_texts()]
 
 
 def test_the_screen_is_scored_on_its_calls_and_peaks():

@@ -39,12 +39,12 @@ def test_the_default_finds_one_fading_culture(markers):
 
 @pytest.mark.study
 def test_bic_prefers_a_shared_fading_period(markers):
-    fits = {name: model.fit(markers) for name, model in MODELS.items() if name != "pooled"}
+    fits = {name: model.fit(markers) for name, model in MODELS.items()}
     table = bc.compare(fits)
     print("\n", table.to_string())
     for name in ("paper", "shared"):
         print(fits[name], fits[name].tests.to_string(), sep="\n")
-    assert table.index[0] == "shared"
+    assert table.drop("pooled").index[0] == "shared"
 
 
 @pytest.mark.study

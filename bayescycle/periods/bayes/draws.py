@@ -1,6 +1,5 @@
-"""Sampling each environment, and gathering the draws into one DataTree."""
+"""Sampling the built model, and giving anyone's draws of it the groups that ArviZ expects."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,114 +8,118 @@ import xarray as xr
 
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.inference.sampling.compilation import uncompiled_mode
+from bayescycle.inference.sampling.draws import (
+    RUNS,
+    adopt,
+    constant_data,
+    evaluate,
+    labelled,
+    log_prior,
+)
 from bayescycle.inference.sampling.sampler import Sampler
-from bayescycle.parallel import map_chunks
-from bayescycle.periods.bayes.graph import build_model, culture_model
-from bayescycle.periods.bayes.pointwise import VALUES_PER_CHUNK, Conditionals
-from bayescycle.periods.bayes.starts import Start
-from bayescycle.periods.estimation.problem import Problem
-from bayescycle.periods.estimation.trajectory import PARAMETERS
-from bayescycle.periods.tables import gene_labels
+from bayescycle.periods.bayes.culture_draws import culture_draws
+from bayescycle.periods.bayes.graph import build_model
+from bayescycle.periods.bayes.layout import Layout
+from bayescycle.periods.bayes.pivoting import pivoted, unpivoted, wide_directions
+from bayescycle.periods.bayes.pointwise import log_likelihood_by_value
 
-_COORDINATES_ONLY = {"level", "period_offset", "sigma_offset"}
-# Beyond this many entries, single precision halves the memory at no cost to LOO.
-_DOUBLE_ENTRIES = 10_000_000
-# The environments are independent, so their chains together are one chain of the whole model.
+# Independent environments' chains together are one chain of the whole model.
 _COMBINE = {"diverging": "any", "maxdepth_reached": "any", "depth": "max", "step_size": "min"}
 
 
-def sample_posterior(
-    data: TimeCourse, starts: Sequence[Start], sampler: Sampler, seed: int
-) -> xr.DataTree:
-    """Return the draws of every environment, with their pointwise log-likelihood."""
-    problems = tuple(start.problem for start in starts)
-    seeds = np.random.default_rng(seed).integers(2**63, size=len(starts)).tolist()
-    shape = (sampler.chains, sampler.draws, sum(p.observations.counts.sum() for p in problems))
-    pointwise = np.empty(shape, float if np.prod(shape) <= _DOUBLE_ENTRIES else np.float32)
-    ends = np.cumsum([problem.observations.counts.sum() for problem in problems])
-    blocks = np.split(pointwise.reshape(-1, shape[-1]), ends[:-1], axis=1)
+def sample_posterior(data: TimeCourse, layout: Layout, sampler: Sampler, seed: int) -> xr.DataTree:
+    """Return draws of `build_model(layout)`.
 
+    Three things make that faster, and none changes the posterior: environments that share nothing
+    are sampled one at a time, the waves are `pivoted`, and the sampler reads them from a table.
+    """
+    parts = layout.in_fixed_order().independent_parts()
+    seeds = np.random.default_rng(seed).integers(2**63, size=len(parts)).tolist()
     draws, statistics = [], []
-    for start, block, own_seed in zip(starts, blocks, seeds, strict=True):
-        tree = run_chains(data, start, sampler, own_seed)
-        draws.append(_derive(start, tree.posterior.to_dataset(), block))
+    for part, own_seed in zip(parts, seeds, strict=True):
+        built = build_model(part)
+        model = pivoted(built, part)
+        tree = sampler.run(model, wide_directions(model, part), seed=own_seed)
+        draws.append(labelled(built, unpivoted(tree.posterior.to_dataset(), part)))
         statistics.append(tree.sample_stats.to_dataset())
     posterior, stats = draws[0], statistics[0]
-    if len(starts) > 1:
-        posterior = _join(draws).assign_coords(environment=list(data.environment_names))
+    if len(parts) > 1:
+        posterior = xr.concat(draws, "environment", data_vars="all").transpose(..., "environment")
+        posterior = posterior.assign_coords(environment=list(layout.environments))
         stacked = xr.concat(statistics, "environment").data_vars.items()
         stats = xr.Dataset(
             {name: getattr(x, _COMBINE.get(str(name), "sum"))("environment") for name, x in stacked}
         )
-    observed, design = _observations(data, problems)
-    likelihood = {"expression": (("chain", "draw", "observation"), pointwise)}
-    return xr.DataTree.from_dict(
-        {
-            "posterior": posterior.assign_coords(gene=gene_labels(data).tolist()),
-            "sample_stats": stats,
-            "log_likelihood": xr.Dataset(likelihood, {**stats.coords, **observed.coords}),
-            "observed_data": observed,
-            "constant_data": design,
-        }
+    model = build_model(layout)
+    posterior = posterior.sel(gene=list(model.coords["gene"]))
+    groups = {
+        "posterior": posterior,
+        "sample_stats": stats,
+        "log_prior": log_prior(model, posterior),
+    }
+    return _completed(data, layout, model, xr.DataTree.from_dict(groups))
+
+
+def adopt_trace(data: TimeCourse, layout: Layout, idata: Any) -> xr.DataTree:
+    """Return a user's draws of the model, or of an extension of it, in the form of our own."""
+    model = build_model(layout)
+    return _completed(data, layout, model, adopt(model, idata))
+
+
+def _completed(data: TimeCourse, layout: Layout, model: pm.Model, tree: xr.DataTree) -> xr.DataTree:
+    """Add the genes' parameters, the pointwise log-likelihood and the data.
+
+    What varies with `time` is left out, since it would be as large as the log-likelihood.
+    """
+    posterior = _with_one_sign(tree.posterior.to_dataset(), layout)
+    wanted = {
+        variable.name: variable
+        for variable in model.deterministics
+        if variable.name not in posterior and "time" not in model.named_vars_to_dims[variable.name]
+    }
+    if wanted:
+        derived = labelled(model, evaluate(model, posterior, wanted))
+        posterior = posterior.assign({name: x.variable for name, x in derived.items()})
+    tree["posterior"] = posterior
+    cultures = culture_draws(posterior, layout.problems, [start.pivot for start in layout.starts])
+    observed, design = _observations(data, layout)
+    pointwise = ((*RUNS, "observation"), log_likelihood_by_value(cultures))
+    coords = {name: posterior[name] for name in RUNS} | {"observation": observed["observation"]}
+    for group, ours in [
+        ("log_likelihood", xr.Dataset({"expression": pointwise}, coords)),
+        ("observed_data", observed),
+    ]:
+        tree[group] = tree[group].to_dataset().assign(ours) if group in tree.children else ours
+    constants = (
+        tree.children["constant_data"].to_dataset()
+        if "constant_data" in tree.children
+        else constant_data(model)
     )
+    tree["constant_data"] = _with_design(constants, design)
+    return tree
 
 
-def run_chains(data: TimeCourse, start: Start, sampler: Sampler, seed: int) -> xr.DataTree:
-    """Return the draws of one environment's free variables."""
-    model = culture_model(data, start, for_sampler=True)
-    return sampler.run(model, start.shared_directions(), seed=seed)
+def _with_one_sign(posterior: xr.Dataset, layout: Layout) -> xr.Dataset:
+    """The common factor's sign is arbitrary under a symmetric prior. Take that of the mode."""
+    if "loading" not in layout.names:
+        return posterior
+    prior, probes = layout.prior("loading"), np.array([0.5, 1.5])
+    if not np.allclose(prior.log_density(probes), prior.log_density(-probes)):
+        return posterior
+    at_mode = layout.gather("loading", [start.point.get("loading") for start in layout.starts])
+    agreement = (posterior["loading"] * at_mode).sum("gene")
+    return posterior.assign(loading=posterior["loading"] * xr.where(agreement < 0, -1, 1))
 
 
-def _derive(start: Start, free: xr.Dataset, pointwise: np.ndarray) -> xr.Dataset:
-    """Return the draws in the paper's parameters, and fill in the pointwise log-likelihood."""
-    problem, observations = start.problem, start.problem.observations
-    point = {str(n): x.to_numpy().reshape(-1, *problem.shape(str(n))) for n, x in free.items()}
-    if "loading" in point and not problem.priors["loading"].parameters["mu"]:
-        # The factor's sign is arbitrary; take the one that agrees with the mode.
-        agreement = point["loading"] @ start.mode.point["loading"]
-        point["loading"] = point["loading"] * np.where(agreement < 0, -1, 1)[:, None]
-    curves = np.empty((len(pointwise), len(observations.values), len(PARAMETERS)))
-    conditionals = Conditionals(observations)
-
-    def evaluate(chunk: slice) -> None:
-        some = {name: values[chunk] for name, values in point.items()}
-        whole = problem.curves(some, start.mode.pivot)
-        means, curves[chunk] = problem.means(whole), whole[..., : len(PARAMETERS)]
-        pointwise[chunk] = conditionals.log_density(
-            (observations.filled - means) * observations.seen, some
-        )
-
-    map_chunks(evaluate, len(curves), VALUES_PER_CHUNK // observations.values.size)
-
-    derived = dict(zip(PARAMETERS, np.moveaxis(curves, -1, 0), strict=True))
-    named = {name: point[name] for name in PARAMETERS[:2] if name in point}
-    named |= {name: derived[name] for name in PARAMETERS[2:]}
-    named |= {f"gene_{name}": derived[name] for name in PARAMETERS if f"{name}_spread" in point}
-    named |= {name: x for name, x in point.items() if name not in {*named, *_COORDINATES_ONLY}}
-    if not problem.is_per_gene("noise"):
-        named["noise"] = named["noise"][:, 0]
-    runs, variables = (free.sizes["chain"], free.sizes["draw"]), {}
-    for name, values in named.items():
-        values = observations.in_input_order(values, 1) if values.ndim > 1 else values
-        dims = ("chain", "draw", "gene", f"{name}_column")[: values.ndim + 1]
-        variables[name] = (dims, values.reshape(*runs, *values.shape[1:]))
-    return xr.Dataset(variables, {name: free[name] for name in ("chain", "draw")})
-
-
-def _join(parts: Sequence[xr.Dataset]) -> xr.Dataset:
-    """Stack environments; a parameter that one of them lacks is NaN there."""
-    return xr.concat(parts, "environment", data_vars="all").transpose(..., "environment")
-
-
-def _observations(data: TimeCourse, problems: Sequence[Problem]) -> tuple[xr.Dataset, xr.Dataset]:
+def _observations(data: TimeCourse, layout: Layout) -> tuple[xr.Dataset, xr.Dataset]:
     """Return the values that are present, and the gene and the sample of each."""
     places = []
-    for problem in problems:
+    for problem in layout.problems:
         rows, columns = np.nonzero(problem.observations.seen)
         places.append([problem.observations.rows[rows], problem.observations.columns[columns]])
     rows, columns = np.concatenate(places, axis=1)
     design: dict[str, Any] = {
-        "gene": gene_labels(data)[rows].astype(str),
+        "gene": layout.labels[rows].astype(str),
         "environment": data.environments[columns].astype(str),
         "time": data.times[columns],
         "replicate": data.replicates[columns].astype(str),
@@ -128,13 +131,18 @@ def _observations(data: TimeCourse, problems: Sequence[Problem]) -> tuple[xr.Dat
     )
 
 
-def sample_prior(data: TimeCourse, starts: Sequence[Start], draws: int, seed: int) -> xr.DataTree:
+def _with_design(constants: xr.Dataset, design: xr.Dataset) -> xr.Dataset:
+    """Join the model's data and the design, whose columns have the names of some dimensions."""
+    constants = constants.drop_vars(list(design), errors="ignore")
+    clashes = {name: f"{name}_index" for name in design if name in constants.dims}
+    return design.merge(constants.rename_dims(clashes))
+
+
+def sample_prior(data: TimeCourse, layout: Layout, draws: int, seed: int) -> xr.DataTree:
     """Return the prior, the prior predictive and the observed data."""
     tree = pm.sample_prior_predictive(
-        draws,
-        build_model(data, starts),
-        random_seed=seed,
-        compile_kwargs={"mode": uncompiled_mode()},
+        draws, build_model(layout), random_seed=seed, compile_kwargs={"mode": uncompiled_mode()}
     )
-    tree["constant_data"] = _observations(data, [start.problem for start in starts])[1]
+    design = _observations(data, layout)[1]
+    tree["constant_data"] = _with_design(tree["constant_data"].to_dataset(), design)
     return tree

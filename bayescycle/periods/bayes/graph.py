@@ -1,166 +1,230 @@
 """The random-periods model in PyMC.
 
-Every number that depends on the data enters as `pm.Data`, so one compilation serves all data sets.
+    wave       = E[exp(2πi × times / (period × exp(sigma × Z)))],   Z ~ N(0, 1)
+    mean       = intercept + slope × times + amplitude × Re(exp(i × phase) × wave) + other terms
+    expression = the mean at each sample + its adjustment + noise
+
+Named variables have the environment as their last dimension. Here it is the first, to broadcast.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor import shared
+from pytensor.raise_op import Assert
 
-from bayescycle.curves.quadrature import damped_wave
-from bayescycle.data.timecourse import TimeCourse
-from bayescycle.errors import InputError
-from bayescycle.inference.priors import Prior
-from bayescycle.noise.autoregression import Lags
-from bayescycle.periods.bayes.starts import Start
-from bayescycle.periods.bayes.wave_op import interpolated_wave
-from bayescycle.periods.estimation import likelihood
-from bayescycle.periods.estimation.ascent import WAVE
-from bayescycle.periods.estimation.problem import Problem
-from bayescycle.periods.estimation.trajectory import baselines, wave_frame
-from bayescycle.periods.tables import gene_labels
+from bayescycle.periods.bayes.layout import Layout
+from bayescycle.periods.bayes.observed import observe
+from bayescycle.periods.bayes.wave_op import wave_parts
+from bayescycle.periods.estimation.likelihood import NOISE_PARAMETERS
+from bayescycle.periods.estimation.trajectory import WAVES, centre_of_power, wave_frame
+
+PREFIXES = ("", "harmonic_")
+"""What the names of each harmonic's variables begin with."""
 
 
-def build_model(data: TimeCourse, starts: Sequence[Start]) -> pm.Model:
+def build_model(layout: Layout) -> pm.Model:
     """Return the model of all the environments."""
-    if len(starts) == 1:
-        return culture_model(data, starts[0])
-    with pm.Model(coords={"environment": data.environment_names}) as model:
-        parts = [culture_model(data, start, f"environment{i}") for i, start in enumerate(starts)]
+    problem = layout.problems[0]
+    with pm.Model(coords=layout.coords) as model:
+        pm.Data("times", layout.times, dims="time")
+        if "period" not in layout.names:
+            pm.Data("period", np.float64(problem.bounds.period[0]))
+        for name in (name for name in layout.names if name not in (*WAVES[0], *WAVES[1])):
+            layout.variable(name)
         for name in ("period", "sigma"):
-            if name in starts[0].problem.priors and starts[0].problem.periods != "per_gene":
-                pm.Deterministic(name, pt.stack([part[name] for part in parts]), dims="environment")
+            if f"{name}_spread" in layout.names:
+                shift = model[f"{name}_spread"] * model[f"{name}_offset"]
+                pm.Deterministic(
+                    f"gene_{name}", model[name] * pt.exp(shift), dims=layout.dims("level")
+                )
+        mean = _add_trend(model, layout)
+        for order in range(1, problem.terms.harmonics + 1):
+            mean = mean + _add_wave(model, layout, order)
+        _name(layout, "mean", mean, "gene", "time")
+        observe(layout, _sample_means(model, layout), _noise_parameters(model, layout))
     return model
 
 
-def culture_model(
-    data: TimeCourse, start: Start, name: str = "", *, for_sampler: bool = False
-) -> pm.Model:
-    """Return the model of one environment. A `name` prefixes its variables and dimensions.
-
-    `for_sampler` gives the same posterior in a form that is quicker to sample. The wave is read
-    from a table, and the free variables are its coefficients in place of their ratios to
-    `wave_size`, which makes the mode a poor estimate.
-    """
-    problem, observations = start.problem, start.problem.observations
-    gene, time, observation = (
-        f"{name}_{d}" if name else d for d in ("gene", "time", "observation")
-    )
-    coords = {
-        gene: gene_labels(data)[observations.rows],
-        time: np.unique(observations.times),
-        observation: np.arange(observations.counts.sum()),
-    }
-    for term, width in problem.terms.widths.items():
-        coords[gene.replace("gene", f"{term}_column")] = np.arange(width)
-    with pm.Model(name, coords=coords) as model:
-        point = _variables(start, gene, for_sampler)
-        point["noise"] = pt.atleast_1d(point["noise"])
-        _observe(problem, _means(start, point, gene, time, for_sampler), point, observation)
-    return model
+def _get(model: pm.Model, name: str) -> Any:
+    """A named variable, with any dimension for the environments first."""
+    last = model.named_vars_to_dims.get(name, ())[-1:]
+    return pt.moveaxis(model[name], -1, 0) if last == ("environment",) else model[name]
 
 
-def _variables(start: Start, gene: str, for_sampler: bool) -> dict[str, Any]:
-    problem, initial, point = start.problem, start.mode.point, dict[str, Any]()
-    sized = WAVE if "wave_size" in problem.priors else ()
-
-    def add(prior: Prior, name: str, value: Any, dims: Any = None, **others: Any) -> Any:
-        spread = np.reshape(start.spread[name], np.shape(value)) if name in start.spread else None
-        return prior.variable(name, start=value, spread=spread, dims=dims, **others)
-
-    for name, prior in problem.priors.items():
-        if not problem.is_per_gene(name):
-            point[name] = add(prior, name, initial[name].item())
-        elif name in problem.columns:
-            point[name] = add(
-                prior, name, initial[name], (gene, gene.replace("gene", f"{name}_column"))
-            )
-        elif name not in sized:
-            point[name] = add(prior, name, initial[name], gene)
-        elif for_sampler:
-            scale = pm.Data(f"{name}_sigma", np.asarray(prior.parameters["sigma"], float))
-            point[name] = add(prior, name, initial[name], gene, sigma=point["wave_size"] * scale)
-        else:
-            ratio = add(prior, f"{name}_ratio", initial[name] / initial["wave_size"], gene)
-            point[name] = pm.Deterministic(name, point["wave_size"] * ratio, dims=gene)
-    return point
+def _name(layout: Layout, name: str, value: Any, *dims: str) -> Any:
+    """Give a value a name in the current model, and return it as `_get` does."""
+    if layout.several and value.ndim > len(dims):
+        value, dims = pt.moveaxis(value, 0, -1), (*dims, "environment")
+    pm.Deterministic(name, value, dims=dims)
+    return _get(pm.modelcontext(None), name)
 
 
-def _means(start: Start, point: dict[str, Any], gene: str, time: str, for_sampler: bool) -> Any:
-    problem, observations = start.problem, start.problem.observations
-    times = pm.Data("times", np.unique(observations.times), dims=time)
-    middle = pm.Data("middle", np.float64(observations.middle))
-    pivot = pm.Data("pivot", np.float64(start.mode.pivot))
-    fixed = None if "period" in point else pm.Data("period", np.float64(problem.bounds.period[0]))
-    period, sigma = problem.cultures(pt, point, fixed)
+def _each(layout: Layout, values: Any) -> np.ndarray:
+    """A number or an array for each environment, as one array."""
+    return np.array(values if layout.several else values[0], float)
 
-    if problem.terms.harmonics > 1:
-        raise InputError("A second harmonic can be fitted, but not sampled.")
-    if for_sampler:
-        parts = interpolated_wave(np.unique(observations.times), problem.bounds, period, sigma)
+
+def _add_trend(model: pm.Model, layout: Layout) -> Any:
+    """Add the intercept, and return the mean without its waves."""
+    middle = shared(_each(layout, [p.observations.middle for p in layout.problems]))
+    level, times = _get(model, "level"), model["times"]
+    if "slope" not in layout.names:
+        trend = _name(layout, "intercept", level, "gene")[..., None]
     else:
-        parts = damped_wave(pt, 2 * np.pi * times / period, sigma)
-    for label, part in zip(("wave_real", "wave_imaginary"), parts, strict=True):
-        single = part.type.shape[0] == 1
-        pm.Deterministic(label, part[0] if single else part, dims=time if single else (gene, time))
-    if observations.replicated:
-        of_sample = pm.Data("time_of_sample", observations.time_index)
-        parts, times = (parts[0][:, of_sample], parts[1][:, of_sample]), times[of_sample]
-    frame = wave_frame(pt, *parts, period, pivot)
-    x, y = frame[0][..., 0], frame[1][..., 0]
-    real, imaginary = (
-        point["cosine"] * x - point["sine"] * y,
-        point["cosine"] * y + point["sine"] * x,
+        slope = _get(model, "slope")
+        intercept = _name(layout, "intercept", level - slope * middle[..., None], "gene")
+        trend = intercept[..., None] + slope[..., None] * times
+    if "baseline" not in layout.widths:
+        return trend
+    columns = []
+    for problem in layout.problems:
+        own = pt.zeros((times.shape[0], layout.widths["baseline"]))
+        if baseline := problem.terms.baseline:
+            own = own[:, : baseline.mixing.shape[1]].set(baseline.at(times, pt))
+        columns.append(own)
+    return (
+        trend + _get(model, "baseline") @ (pt.stack(columns) if layout.several else columns[0]).mT
     )
-    pm.Deterministic("amplitude", pt.sqrt(real**2 + imaginary**2), dims=gene)
-    pm.Deterministic("phase", pt.arctan2(imaginary, real) % (2 * np.pi), dims=gene)
-    pm.Deterministic("intercept", point["level"] - point.get("slope", 0) * middle, dims=gene)
-    for label, value in [("period", period), ("sigma", sigma)]:
-        if f"{label}_spread" in point:
-            pm.Deterministic(f"gene_{label}", value[:, 0], dims=gene)
-    columns = {name: pm.Data(f"{name}_columns", x) for name, x in problem.columns.items()}
-    waves = real[:, None] * parts[0] - imaginary[:, None] * parts[1]
-    return baselines(point, times - middle, columns) + waves
 
 
-def _observe(problem: Problem, means: Any, point: dict[str, Any], observation: str) -> None:
-    """Add the values that are present, gene by gene, as one variable with a joint density."""
-    observations = problem.observations
-    lags = Lags(
-        *[
-            None if array is None else pm.Data(f"lags_{name}", np.asarray(array))
-            for name, array in observations.lags._asdict().items()
-        ]
-    )
-    places = pm.Data(
-        "place_of_value",
-        (np.cumsum(observations.seen) - 1).clip(0).reshape(observations.seen.shape),
-    )
-    values = pm.Data("values", observations.values[observations.seen], dims=observation)
-    names = [name for name in likelihood.NOISE_PARAMETERS if name in point]
+def _culture(model: pm.Model, layout: Layout, order: int) -> tuple[Any, Any]:
+    """A harmonic's period, and σ or None, as columns: (..., genes or 1, 1)."""
+    columns: list[Any] = []
+    for name in ("period", "sigma"):
+        name = f"gene_{name}" if f"{name}_spread" in layout.names else name
+        if name not in model.named_vars:
+            columns.append(None)
+        elif "gene" in model.named_vars_to_dims.get(name, ()):
+            columns.append(_get(model, name)[..., None])
+        else:
+            columns.append(_get(model, name)[..., None, None])
+    return columns[0] / order, columns[1]
 
-    def log_density(value: Any, _: Any, means: Any, *noise: Any) -> Any:
-        residuals = (value[places] - means) * lags.seen
-        return likelihood.log_likelihood(pt, lags, residuals, dict(zip(names, noise, strict=True)))
 
-    def draw(_: Any, means: np.ndarray, *noise: Any, rng: Any, size: Any = None) -> np.ndarray:
-        parameters = dict(zip(names, map(np.asarray, noise), strict=True))
-        return (means + likelihood.simulate_noise(observations.lags, parameters, rng))[
-            ..., observations.seen
-        ]
+def _add_wave(model: pm.Model, layout: Layout, order: int) -> Any:
+    """Add a harmonic's wave, amplitude and phase, and return its part of the mean."""
+    prefix, parts = PREFIXES[order - 1], []
+    for part, value in zip(
+        ("real", "imaginary"),
+        wave_parts(layout, model["times"], *_culture(model, layout, order)),
+        strict=True,
+    ):
+        if value.type.shape[-2] == 1:
+            parts.append(
+                _name(layout, f"{prefix}wave_{part}", value[..., 0, :], "time")[..., None, :]
+            )
+        else:
+            parts.append(_name(layout, f"{prefix}wave_{part}", value, "gene", "time"))
+    _add_amplitude_and_phase(model, layout, order)
+    amplitude, phase = (_get(model, prefix + name)[..., None] for name in ("amplitude", "phase"))
+    return (amplitude * pt.cos(phase)) * parts[0] - (amplitude * pt.sin(phase)) * parts[1]
 
-    shapes = ",".join(f"({name})" if point[name].ndim else "()" for name in names)
-    pm.CustomDist(
-        "expression",
-        values,  # gives the variable its length
-        means,
-        *[point[name] for name in names],
-        logp=log_density,
-        random=draw,
-        signature=f"(values),(genes,samples),{shapes}->(values)",
-        observed=values,
-        dims=observation,
-    )
+
+def _add_amplitude_and_phase(model: pm.Model, layout: Layout, order: int) -> None:
+    """By default K cos φ and K sin φ are normal, so K is Rayleigh and φ is uniform."""
+    polar, (cosine, sine) = layout.problems[0].polar_priors, WAVES[order - 1]
+    if order == 1 and "amplitude" in polar:
+        layout.variable("amplitude"), layout.variable("phase")
+        return
+    width = np.asarray(layout.prior(cosine).parameters["sigma"], float)
+    scale = pm.Data(f"{PREFIXES[order - 1]}wave_width", width) * _wave_size(model, layout, order)
+    if order == 1 and polar:
+        layout.variable("amplitude", beta=np.sqrt(2) * scale), layout.variable("phase")
+        return
+    x, y = (layout.variable(name, sigma=scale) for name in (cosine, sine))
+    prefix, dims = PREFIXES[order - 1], layout.dims(cosine)
+    pm.Deterministic(f"{prefix}amplitude", pt.sqrt(x**2 + y**2), dims=dims)
+    pm.Deterministic(f"{prefix}phase", pt.arctan2(y, x) % (2 * np.pi), dims=dims)
+
+
+def _wave_size(model: pm.Model, layout: Layout, order: int) -> Any:
+    """The factor on the width of the waves' prior, in the order of a named variable's dimensions.
+
+    Were that width fixed, the volume of many genes' amplitudes would favour a large σ. So either it
+    is a free variable, or the prior is on the size that the wave has over the samples.
+    """
+    if "wave_size" in layout.names:
+        return model["wave_size"]
+    if "sigma" not in layout.names:
+        return 1.0
+    if "sampled_times" not in model.named_vars:
+        # These stay as they are when `times` is set to others.
+        pm.Data("sampled_times", layout.times)
+        pm.Data("share_of_samples", _shares(layout))
+    parts = wave_parts(layout, model["sampled_times"], *_culture(model, layout, order))
+    x, y = wave_frame(pt, _powers(parts, model["share_of_samples"]).sum(-1), 1.0, 0.0)
+    size = pt.sqrt(x**2 + y**2)
+    return size.T if layout.several else size
+
+
+def _shares(layout: Layout) -> np.ndarray:
+    """The share of each environment's samples that were taken at each of the model's times."""
+    matches = [layout.times[:, None] == problem.observations.times for problem in layout.problems]
+    return _each(layout, [match.mean(axis=1) for match in matches])
+
+
+def _powers(parts: Any, shares: Any) -> Any:
+    return (parts[0] ** 2 + parts[1] ** 2) * shares[..., None, :]
+
+
+def frame(
+    model: pm.Model, layout: Layout, order: int, *, own_pivots: bool = False
+) -> tuple[Any, Any]:
+    """Return `Problem.frame` of a harmonic, in the order of a named variable's dimensions."""
+    parts = []
+    for name in (f"{PREFIXES[order - 1]}wave_{part}" for part in ("real", "imaginary")):
+        own = "gene" in model.named_vars_to_dims[name]
+        part = _as_sampled(layout, model, name)
+        parts.append(part if own else part[..., None, :])
+    powers, period = _powers(parts, shared(_shares(layout))), _culture(model, layout, order)[0]
+    pivot = shared(_each(layout, [start.pivot for start in layout.starts]))
+    pivot = centre_of_power(powers, model["times"]) if own_pivots else pivot[..., None]
+    x, y = wave_frame(pt, powers.sum(-1), period[..., 0], pivot)
+    return (x.T, y.T) if layout.several else (x, y)
+
+
+def _as_sampled(layout: Layout, model: pm.Model, name: str) -> Any:
+    """A variable along `time`, for uses that hold only while the times are the sampled ones."""
+    message = "`expression` exists only at the sampled times. At others, use var_names=['mean']."
+    unchanged = pt.eq(model["times"].shape[0], shared(np.int64(len(layout.times))))
+    return Assert(message)(_get(model, name), unchanged)
+
+
+def _sample_means(model: pm.Model, layout: Layout) -> list[Any]:
+    """Each environment's means at its samples."""
+    mean, found = _as_sampled(layout, model, "mean"), []
+    for culture, problem in enumerate(layout.problems):
+        own = mean[culture] if layout.several else mean
+        if len(layout.times) != len(problem.observations.times) or problem.observations.replicated:
+            own = own[:, shared(np.searchsorted(layout.times, problem.observations.times))]
+        if (columns := problem.terms.adjustment) is not None:
+            effects = model["adjustment"][..., culture] if layout.several else model["adjustment"]
+            unused = layout.widths["adjustment"] - columns.shape[1]
+            own = own + effects @ shared(np.pad(columns, [(0, 0), (0, unused)]).T.copy())
+        found.append(own)
+    return found
+
+
+def _noise_parameters(model: pm.Model, layout: Layout) -> list[dict[str, Any]]:
+    """Each environment's arguments of the likelihood. The wobble follows the wave at the pivot."""
+    values = {
+        name: model[name]
+        for name in NOISE_PARAMETERS
+        if name in layout.names and name not in WAVES[0]
+    }
+    if "wobble" in values:
+        (x, y), amplitude, phase = frame(model, layout, 1), model["amplitude"], model["phase"]
+        cosine, sine = amplitude * pt.cos(phase), amplitude * pt.sin(phase)
+        values["cosine"] = (cosine * x + sine * y) / (x**2 + y**2)
+        values["sine"] = (sine * x - cosine * y) / (x**2 + y**2)
+    return [
+        {
+            name: value[..., culture] if layout.several else value
+            for name, value in values.items()
+            if name in problem.priors
+        }
+        for culture, problem in enumerate(layout.problems)
+    ]

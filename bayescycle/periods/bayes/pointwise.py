@@ -6,21 +6,52 @@ normalised: in closed form for Gaussian shocks (Bürkner, Gabry and Vehtari 2021
 for Student-t ones, where the other genes' moves are taken to second order if they are small.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
+from bayescycle.parallel import map_chunks
+from bayescycle.periods.bayes.culture_draws import CultureDraws
 from bayescycle.periods.estimation import likelihood
 from bayescycle.periods.estimation.likelihood import Point
 from bayescycle.periods.estimation.observations import Observations
 from bayescycle.periods.estimation.shared_noise import SharedNoise, own_precision
 
-# Runs of draws with so many values stay in the processor's cache.
-VALUES_PER_CHUNK = 40_000
+# Beyond this many entries, single precision halves the memory at no cost to LOO.
+_DOUBLE_ENTRIES = 10_000_000
 _STEPS = np.linspace(-4.0, 4.0, 33)
 # A root-mean-square move of the other genes' shocks, up to which a second order is enough.
 _SMALL_MOVE = 0.25
+
+
+def log_likelihood_by_value(cultures: Sequence[CultureDraws]) -> np.ndarray:
+    """Return the log density of each value given all the others, (chain, draw, values)."""
+    sizes = [culture.problem.observations.counts.sum() for culture in cultures]
+    return _over_draws(cultures, sizes, Conditionals.log_density)
+
+
+def log_likelihood_by_time(cultures: Sequence[CultureDraws]) -> np.ndarray:
+    """Return that of all the values of each environment's each time, (chain, draw, times)."""
+    sizes = [culture.problem.observations.time_index[-1] + 1 for culture in cultures]
+    return _over_draws(cultures, sizes, Conditionals.log_density_of_times)
+
+
+def _over_draws(
+    cultures: Sequence[CultureDraws], sizes: Sequence[int], density: Callable[..., np.ndarray]
+) -> np.ndarray:
+    shape = (len(cultures[0]), sum(sizes))
+    found = np.empty(shape, float if np.prod(shape) <= _DOUBLE_ENTRIES else np.float32)
+
+    def fill(culture: CultureDraws, given: Conditionals, out: np.ndarray, draws: slice) -> None:
+        run = culture.run(draws)
+        out[draws] = density(given, run.residuals, run.point)
+
+    for culture, out in zip(cultures, np.split(found, np.cumsum(sizes)[:-1], axis=1), strict=True):
+        work = partial(fill, culture, Conditionals(culture.problem.observations), out)
+        map_chunks(work, len(culture), culture.chunk_size)
+    return found.reshape(cultures[0].posterior.sizes["chain"], -1, shape[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,20 +97,55 @@ class Conditionals:
         probes = self._probes.argmax(axis=0)[genes, columns]
         return entries, probes * observations.seen.size + entries, np.concatenate(real)
 
+    def _steps(self, point: Point) -> np.ndarray:
+        """How far each value's innovations move as it moves by one, (draws, slots, values)."""
+        _, probe_entries, real = self._moved
+        stacked = {name: value[:, None] for name, value in point.items()}
+        serial = likelihood.serial_noise(self.observations.lags, stacked)
+        responses = serial.whiten(np, self._probes * 1.0)[0] * own_precision(np, point)[:, None]
+        return responses.reshape(len(responses), -1).take(probe_entries, axis=1) * real
+
+    def log_density_of_times(self, residuals: np.ndarray, point: Point) -> np.ndarray:
+        """Return (draws, times): the Gaussian density of each time's values given the other times.
+
+        If those values move the shocks z by the matrix A, their precision is Q = AᵀA, and the log
+        density is ½ log det(Q/2π) − ½ zᵀA Q⁻¹ Aᵀz.
+        """
+        observations, draws = self.observations, len(residuals)
+        shocks, steps = (
+            likelihood.shocks_of(observations.lags, residuals, point),
+            self._steps(point),
+        )
+        factors = SharedNoise.of(np, {name: value[:, None] for name, value in point.items()})
+        entries, _, real = self._moved
+        time_of_value = observations.time_index[np.nonzero(observations.seen)[1]]
+        densities = np.zeros((draws, len(self._firsts)))
+        for time in np.unique(time_of_value):
+            slots, values = np.nonzero(real & (time_of_value == time))
+            genes, samples = np.divmod(entries[slots, values], residuals.shape[-1])
+            moved, place = np.unique_inverse(samples)
+            left_out, row = np.unique_inverse(values)
+            moves = np.zeros((draws, len(left_out), len(observations.seen), len(moved)))
+            moves[:, row, genes, place] = steps[:, slots, values]
+            moves = factors.whiten(np, observations.seen[:, moved], moves).reshape(
+                *moves.shape[:2], -1
+            )
+            precision, pull = moves @ moves.mT, moves @ shocks[..., moved].reshape(draws, -1, 1)
+            squares = (pull * np.linalg.solve(precision, pull)).sum((1, 2))
+            densities[:, time] = (
+                np.linalg.slogdet(precision / (2 * np.pi)).logabsdet - squares
+            ) / 2
+        return densities
+
     def log_density(self, residuals: np.ndarray, point: Point) -> np.ndarray:
         """Return (draws, values), for residuals (draws, genes, samples) and their points."""
         lags, draws = self.observations.lags, len(residuals)
-        entries, probe_entries, real = self._moved
+        entries, steps = self._moved[0], self._steps(point)
         shocks = likelihood.shocks_of(lags, residuals, point)
 
         def at_entries(array: np.ndarray) -> np.ndarray:
             return array.reshape(draws, -1).take(entries, axis=1)
 
-        # How far the gene's innovations move as the value moves by one.
-        stacked = {name: value[:, None] for name, value in point.items()}
-        responses = likelihood.serial_noise(lags, stacked).whiten(np, self._probes * 1.0)[0]
-        responses = (responses * own_precision(np, point)[:, None]).reshape(draws, -1)
-        steps = responses.take(probe_entries, axis=1) * real
         leaks = SharedNoise.of(np, point).leaks(lags.seen)
         kept, derivatives, bends = map(at_entries, _across_genes(lags.seen, shocks, leaks, point))
         own, moves, derivative = at_entries(shocks), steps * kept, (steps * derivatives).sum(axis=1)

@@ -1,12 +1,13 @@
 """The random-periods model's default priors, which scale with the data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayescycle.errors import InputError
 from bayescycle.inference.priors import Prior
+from bayescycle.periods import rules
 from bayescycle.periods.estimation.bounds import Bounds
 from bayescycle.periods.estimation.mode import weighted_least_squares
 from bayescycle.periods.estimation.problem import Problem
@@ -92,7 +93,17 @@ DEFAULT_PRIORS: dict[str, Prior | _Scaled] = {
 
 _DOMAINS = {
     **dict.fromkeys(
-        ["sigma", "period_spread", "sigma_spread", "wave_size", "noise", "factor", "wobble", "nu"],
+        [
+            "amplitude",
+            "sigma",
+            "period_spread",
+            "sigma_spread",
+            "wave_size",
+            "noise",
+            "factor",
+            "wobble",
+            "nu",
+        ],
         (0.0, np.inf),
     ),
     **dict.fromkeys(["correlation", "replicate_correlation"], (0.0, 1.0)),
@@ -105,9 +116,17 @@ def default_prior(name: str, problem: Problem) -> Prior:
     return prior if isinstance(prior, Prior) else prior.make(problem)
 
 
+def without_slow_waves(problem: Problem, estimates: np.ndarray) -> Problem:
+    """Keep each gene's own period to those that one series can tell from slow noise."""
+    low, high = problem.bounds.period
+    upper = np.maximum(problem.observations.span / rules.OWN_CYCLES, rules.OWN_REACH * estimates)
+    prior = Prior("Uniform", lower=low, upper=upper.clip(max=high))
+    return replace(problem, priors=problem.priors | {"period": prior})
+
+
 def check_prior(name: str, prior: Prior) -> None:
     """Refuse a prior that the parameter cannot have."""
-    if prior.per_element:
+    if any(np.ndim(value) for value in prior.parameters.values()):
         raise InputError(f"The prior for {name} must have one number for each of its parameters.")
     low, high = _DOMAINS.get(name, (-np.inf, np.inf))
     if prior.support[0] < low or prior.support[1] > high:
@@ -117,9 +136,14 @@ def check_prior(name: str, prior: Prior) -> None:
         )
     if name == "loading" and np.isfinite(prior.support).any():
         raise InputError(f"The prior for loading must allow any real number; got {prior}.")
-    if name in ("wave", "harmonic") and (prior.family != "Normal" or prior.parameters["mu"] != 0):
+    if name in ("wave", "harmonic") and not (
+        prior.family == "Normal"
+        and prior.parameters.keys() == {"mu", "sigma"}
+        and prior.parameters["mu"] == 0
+    ):
         raise InputError(
-            f"The prior for {name} must be a Normal with mu=0, which favours no phase; got {prior}."
+            f"The prior for {name} must be a Normal with mu=0 and a sigma, which favours no phase; "
+            f"got {prior}. Any other distribution can be the prior of amplitude or of phase."
         )
 
 

@@ -1,75 +1,94 @@
 """Where an environment's chains start, and on what scale they move."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from bayescycle.inference.sampling.coordinates import Stretch
-from bayescycle.periods.estimation.ascent import LINEAR, WAVE, rough_errors
+from bayescycle.inference.priors import Prior
+from bayescycle.periods.estimation.ascent import LINEAR, rough_errors
 from bayescycle.periods.estimation.culture_fit import ModeFit
-from bayescycle.periods.estimation.mode import Mode, posterior_mode
+from bayescycle.periods.estimation.prior_density import likeliest_turn
 from bayescycle.periods.estimation.problem import Problem
 from bayescycle.periods.estimation.shared_noise import SharedNoise, loadings
+from bayescycle.periods.estimation.trajectory import WAVES
 
-_POOLING = {"period_spread": 0.02, "sigma_spread": 0.1, "period_offset": 0.0, "sigma_offset": 0.0}
+type Values = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
 class Start:
-    """A point just inside the priors' supports at the mode, with rough posterior deviations.
+    """A typical point near the mode, with rough posterior standard deviations.
 
-    The `spread` is on the unconstrained scale of PyMC's default transforms.
+    Attributes
+    ----------
+    point, errors : dict
+        In the variables of the fit, whose waves' coefficients are read at the `pivot`.
+    released, released_errors : dict
+        In those of the PyMC model, whose waves are those at release.
+    pivoted : dict
+        The waves' coefficients, each read at its own centre of power.
     """
 
     problem: Problem
-    fit: ModeFit
-    mode: Mode
-    spread: dict[str, np.ndarray]
+    pivot: float
+    point: Values
+    errors: Values
+    released: Values
+    released_errors: Values
+    pivoted: Values
 
     @classmethod
-    def of(cls, problem: Problem) -> Self:
-        simple = problem
-        if problem.periods == "pooled":
-            priors = {name: p for name, p in problem.priors.items() if name not in _POOLING}
-            simple = replace(problem, periods="shared", priors=priors)
-        mode = posterior_mode(simple)
-        fit = ModeFit(simple, simple.curves(mode.point, mode.pivot), mode)
-        if "factor" in mode.point:
+    def of(cls, fit: ModeFit) -> Self:
+        problem, point = fit.problem, dict(fit.point)
+        if "factor" in point:
             # Typical draws have loadings of unit size; only at the mode are they small.
-            size = max(np.sqrt(np.mean(loadings(mode.point) ** 2)), 0.1)
-            typical = {"factor": np.array(size), "loading": loadings(mode.point) / size}
-            mode = replace(mode, point=mode.point | typical)
-        errors, point, spread = rough_errors(simple, mode.point), {}, {}
-        if "wave_size" in mode.point:
-            ratios = np.array([mode.point[name] for name in WAVE])
-            ratios = ratios / problem.priors["cosine"].parameters["sigma"]
-            size = np.array(np.sqrt(np.mean(ratios**2)))
-            mode = replace(mode, point=mode.point | {"wave_size": size})
-            errors["wave_size"] = size / np.sqrt(2 * ratios.size)
-        for name, prior in problem.priors.items():
-            if name in _POOLING:
-                value = np.full(problem.shape(name), _POOLING[name])
-                error = np.where(value > 0, value / 2, 1.0)
-            else:
-                value, error = mode.point[name], errors[name]
-            if name == "sigma":
-                error = np.sqrt(value**2 + error) - value
-            low, high = prior.support
-            error = np.minimum(error, (high - low) / 4)
-            point[name] = value = value.clip(low + error, high - error)
-            stretch = 1 / (value - low) + 1 / (high - value)
-            spread[name] = error * np.where(stretch > 0, stretch, 1)
-        return cls(problem, fit, replace(mode, point=point), spread)
+            size = max(np.sqrt(np.mean(loadings(point) ** 2)), 0.1)
+            point |= {"factor": np.array(size), "loading": loadings(point) / size}
+        errors = rough_errors(problem, point)
+        if "sigma" in point:
+            errors["sigma"] = np.sqrt(point["sigma"] ** 2 + errors["sigma"]) - point["sigma"]
+        released, spreads = dict(point), dict(errors)
+        (period, sigma), pivoted = problem.cultures(point), {}
+        for order, (cosine, sine) in enumerate(WAVES[: problem.terms.harmonics], 1):
+            frame = problem.frame(period / order, sigma, fit.mode.pivot)
+            at_release = (point[cosine] + 1j * point[sine]) * frame
+            at_centre = at_release / problem.frame(period / order, sigma, None)
+            pivoted |= {cosine: at_centre.real, sine: at_centre.imag}
+            released |= {cosine: at_release.real, sine: at_release.imag}
+            spreads |= dict.fromkeys((cosine, sine), errors[cosine] * np.abs(frame))
+        waves = released["cosine"] + 1j * released["sine"]
+        released |= {"amplitude": np.abs(waves), "phase": np.angle(waves)}
+        spreads |= {
+            "amplitude": spreads["cosine"],
+            "phase": (spreads["cosine"] / abs(waves)).clip(max=1),
+        }
+        if "phase" in problem.polar_priors:
+            released["phase"] = likeliest_turn(problem.polar_priors["phase"], released["phase"])
+        if "wave_size" in point:
+            ratios = np.abs(waves) / problem.priors["cosine"].parameters["sigma"]
+            released["wave_size"] = np.array(np.sqrt(np.mean(ratios**2) / 2))
+            spreads["wave_size"] = released["wave_size"] / np.sqrt(4 * ratios.size)
+        return cls(problem, fit.mode.pivot, point, errors, released, spreads, pivoted)
 
-    def shared_directions(self) -> Stretch:
-        """Return the directions in which the scaled variables are wider than in the rest.
+    def placed(self, name: str, prior: Prior) -> tuple[np.ndarray, np.ndarray]:
+        """Return a value inside the prior's support, and its spread on the unconstrained scale."""
+        value, error = self.released[name], self.released_errors[name]
+        if prior.family == "VonMises":
+            return value, error
+        low, high = prior.support
+        error = np.minimum(error, (high - low) / 4)
+        value = value.clip(low + error, high - error)
+        stretch = 1 / (value - low) + 1 / (high - value)
+        return value, error * np.where(stretch > 0, stretch, 1)
+
+    def joint_moves(self) -> list[Values]:
+        """Return moves of many variables at once that the data hardly resist, in their spreads.
 
         Shared noise moves all the genes' curves together, and its own size is known only as well
         as one series can tell it. A diagonal metric would cross those directions slowly.
         """
-        point = self.mode.point
-        size = sum(value.size for value in point.values())
+        point, priors = self.point, self.problem.priors
         genes, samples = self.problem.observations.values.shape
         changes = []
         if "loading" in point:
@@ -77,14 +96,7 @@ class Start:
             growth, trade = 1 / np.sqrt(2 * samples), 1 / np.sqrt(2 * genes)
             changes.append({"factor": growth, "noise": growth * share})
             changes.append({"factor": trade, "loading": -trade * point["loading"]})
-        moves = [{name: x / self.spread[name] for name, x in move.items()} for move in changes]
+        moves = [{n: x / self.placed(n, priors[n])[1] for n, x in move.items()} for move in changes]
         for column in SharedNoise.of(np, point).additive(genes).T:
-            moves += [{n: column} for n in LINEAR if n in point and point[n].ndim == 1]
-        stacked = [
-            np.concatenate([move.get(name, 0 * x) for name, x in point.items()], axis=None)
-            for move in moves
-        ]
-        _, lengths, directions = np.linalg.svd(
-            np.reshape(stacked, (len(moves), size)), full_matrices=False
-        )
-        return Stretch(directions, np.sqrt(1 + lengths**2))
+            moves += [{name: column} for name in LINEAR if np.ndim(point.get(name, 0)) == 1]
+        return moves

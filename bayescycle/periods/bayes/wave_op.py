@@ -1,4 +1,4 @@
-"""The wave inside the sampler's graph, interpolated from the table of its quadrature.
+"""The wave in the PyMC model: its quadrature, for which our sampler reads the table instead.
 
 The sum itself would be a third of the cost of a gradient, and with a period for each gene, nearly
 all of it.
@@ -7,13 +7,15 @@ all of it.
 from typing import Any
 
 import numpy as np
-import pymc as pm
 import pytensor.tensor as pt
+from pytensor import shared
 
 from bayescycle.compiling import compiled
+from bayescycle.curves.quadrature import damped_wave
 from bayescycle.curves.wave_table import WaveTable, interpolate, tabulate
 from bayescycle.inference.sampling.kernel_op import Arrays, DifferentiableOp
-from bayescycle.periods.estimation.bounds import Bounds
+from bayescycle.inference.sampling.shortcuts import with_shortcut
+from bayescycle.periods.bayes.layout import Layout
 from bayescycle.periods.rules import MAX_SIGMA
 
 # Priors and pooling can take a period or a σ past its bounds, so the table reaches further. Beyond
@@ -21,18 +23,38 @@ from bayescycle.periods.rules import MAX_SIGMA
 _PERIOD_MARGINS, _LARGEST_SIGMA = (0.5, 16.0), 2 * MAX_SIGMA
 
 
+def wave_parts(layout: Layout, times: Any, period: Any, sigma: Any) -> tuple[Any, Any]:
+    """Return the wave's real and imaginary parts, for columns of T and σ; σ may be None."""
+    if sigma is None:
+        return pt.cos(2 * np.pi * times / period), pt.sin(2 * np.pi * times / period)
+
+    def exact(times: Any, period: Any, sigma: Any) -> tuple[Any, Any]:
+        return damped_wave(pt, 2 * np.pi * times / period, sigma)
+
+    def fast(_: Any, period: Any, sigma: Any) -> tuple[Any, Any]:
+        lows, highs = zip(*[problem.bounds.period for problem in layout.problems], strict=True)
+        shortest = min(lows) / layout.problems[0].terms.harmonics
+        return interpolated_wave(layout.times, (shortest, max(highs)), period, sigma)
+
+    return with_shortcut(exact, fast, times, period, sigma)
+
+
 def interpolated_wave(
-    times: np.ndarray, bounds: Bounds, period: Any, sigma: Any
+    times: np.ndarray, period_range: tuple[float, float], period: Any, sigma: Any
 ) -> tuple[Any, Any]:
-    """Return the wave's two parts, for columns of T and σ. The table joins the current model."""
-    periods = tuple(np.multiply(bounds.period, _PERIOD_MARGINS))
+    """Return the wave's two parts from a table, for columns of T and σ."""
+    periods = tuple(np.multiply(period_range, _PERIOD_MARGINS))
     table = tabulate(tuple(times), periods, _LARGEST_SIGMA)
-    named = {**table._asdict(), "shortest": periods[0], "longest": periods[1]}
-    *parts, shortest, longest = (pm.Data(f"table_{k}", np.asarray(v)) for k, v in named.items())
+    *parts, shortest, longest = (shared(np.asarray(x, float)) for x in (*table, *periods))
     log_frequency = pt.log(2 * np.pi / pt.clip(period, shortest, longest))
     damping = pt.log1p(pt.clip(sigma, 0, _LARGEST_SIGMA) ** 2 / parts[-1])
-    waves: Any = _Waves()(*pt.broadcast_arrays(log_frequency, damping), *parts)
-    return waves[0], waves[1]
+    columns = pt.broadcast_arrays(log_frequency, damping)
+    if columns[0].ndim == 2:
+        waves: Any = _Waves()(*columns, *parts)
+        return waves[0], waves[1]
+    waves = _Waves()(*[column.reshape((-1, 1)) for column in columns], *parts)
+    shape = (*tuple(columns[0].shape)[:-1], -1)
+    return waves[0].reshape(shape), waves[1].reshape(shape)
 
 
 @compiled

@@ -1,10 +1,11 @@
 """A flexible baseline for a long series, such as a luminescence trace."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from bayescycle.arrays import Array
 from bayescycle.curves.polynomial import natural_spline
 from bayescycle.periods import rules
 from bayescycle.periods.estimation.bounds import Bounds
@@ -33,9 +34,9 @@ class Baseline:
         triangle = np.linalg.qr(natural_spline(times, knots), mode="r")
         return cls(knots, np.sqrt(len(times)) * np.linalg.inv(triangle)[:, 1 + beside_slope :])
 
-    def at(self, times: np.ndarray) -> np.ndarray:
+    def at(self, times: Array, xp: Any = np) -> Array:
         """Return the columns at any times. They are straight beyond the samples."""
-        return natural_spline(times, self.knots) @ self.mixing
+        return natural_spline(times, self.knots, xp) @ self.mixing
 
     def narrow(self, bounds: Bounds) -> Bounds:
         """Leave out of the search the periods that the spline itself can follow."""

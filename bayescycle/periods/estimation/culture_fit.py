@@ -12,7 +12,7 @@ from bayescycle.periods.estimation.ascent import LEAST_SIGMA, ascend
 from bayescycle.periods.estimation.gradient import log_likelihood_and_gradient
 from bayescycle.periods.estimation.likelihood import Point
 from bayescycle.periods.estimation.mode import Mode, least_squares, posterior_mode
-from bayescycle.periods.estimation.problem import Problem
+from bayescycle.periods.estimation.problem import OFFSETS, Problem
 from bayescycle.periods.estimation.sandwich import (
     Linearised,
     gaussian_residuals,
@@ -54,6 +54,15 @@ class CultureFit(ABC):
         """Whether the search for the estimates reached its end."""
         return True
 
+    @property
+    def blocks(self) -> np.ndarray:
+        """The estimates that `covariance` is of."""
+        return self.curves
+
+    def spreads(self) -> dict[str, tuple[float, float]]:
+        """Return any spreads of pooled periods, each with the standard error of its log."""
+        return {}
+
     @cached_property
     def means(self) -> np.ndarray:
         return self.problem.means(self.curves)
@@ -75,9 +84,22 @@ class CultureFit(ABC):
 
     @property
     def parameter_count(self) -> int:
-        # The likelihood cannot tell these sizes from what they multiply.
-        names = [name for name in self.problem.priors if name not in ("factor", "wave_size")]
+        # The likelihood cannot tell the sizes from what they multiply, and sums over the offsets.
+        names = self.problem.priors.keys() - {"factor", "wave_size", *OFFSETS}
         return sum(int(np.prod(self.problem.shape(name))) for name in names)
+
+    @property
+    def small_sample_penalty(self) -> float:
+        """What AICc adds to AIC: 2k(k + 1)/(n − k − 1) for each variance (Hurvich and Tsai 1989).
+
+        n is the number of values that have this variance, and k their share of the parameters.
+        """
+        counts = np.atleast_1d(
+            self.problem.variances.combine(self.problem.observations.counts, np.sum)
+        )
+        share = self.parameter_count / len(counts)
+        with np.errstate(divide="ignore"):
+            return float((2 * share * (share + 1) / (counts - share - 1).clip(0)).sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +110,10 @@ class ModeFit(CultureFit):
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
-        mode = posterior_mode(problem)
+        return cls.at(problem, posterior_mode(problem))
+
+    @classmethod
+    def at(cls, problem: Problem, mode: Mode) -> Self:
         curves = problem.curves(mode.point, mode.pivot)
         curves[curves[:, SIGMA] < 2 * LEAST_SIGMA, SIGMA] = 0
         return cls(problem, curves, mode)
@@ -108,7 +133,9 @@ class ModeFit(CultureFit):
     @cached_property
     def log_likelihood(self) -> float:
         best, _ = ascend(self.problem, self.point, self.mode.pivot, with_priors=False)
-        return log_likelihood_and_gradient(self.problem, best, self.mode.pivot)[0]
+        return log_likelihood_and_gradient(
+            self.problem, best, self.problem.waves(best, self.mode.pivot)
+        )[0]
 
     @property
     def converged(self) -> bool:

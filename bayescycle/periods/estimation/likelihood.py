@@ -20,10 +20,10 @@ from bayescycle.periods.estimation.shared_noise import SharedNoise, own_precisio
 
 type Point = Mapping[str, Any]
 
+CORRELATIONS = ("correlation", "replicate_correlation")
 NOISE_PARAMETERS = (
     "noise",
-    "correlation",
-    "replicate_correlation",
+    *CORRELATIONS,
     "factor",
     "loading",
     "wobble",
@@ -35,12 +35,20 @@ NOISE_PARAMETERS = (
 
 def log_likelihood(xp: Any, lags: Lags, residuals: Any, point: Point) -> Any:
     """Return the log density of all the residuals together."""
+    return (log_terms(xp, lags, residuals, point) * lags.seen).sum((-2, -1))
+
+
+def log_terms(xp: Any, lags: Lags, residuals: Any, point: Point) -> Any:
+    """Return a term for each value. Those of the values that are present add up to the log density.
+
+    Each is the density of the value's shock on its gene's scale, with an equal share of the
+    correlations' determinant. Without correlations, that is the value's own density.
+    """
     innovations, log_determinant = serial_noise(lags, point).whiten(xp, residuals)
     weight, factors = own_precision(xp, point), SharedNoise.of(xp, point)
     shocks = factors.whiten(xp, lags.seen, innovations * weight)
-    log_determinant += factors.log_determinant(xp, lags.seen)
-    log_determinant += (xp.log(weight[..., 0]) * lags.seen.sum(-1)).sum(-1)
-    return (shock_log_density(xp, shocks, point) * lags.seen).sum((-2, -1)) + log_determinant
+    share = (log_determinant + factors.log_determinant(xp, lags.seen)) / lags.seen.sum()
+    return shock_log_density(xp, shocks, point) + (xp.log(weight) + share[..., None, None])
 
 
 def shock_log_density(xp: Any, shocks: Any, point: Point) -> Any:

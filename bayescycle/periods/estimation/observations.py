@@ -59,6 +59,20 @@ class Observations:
         return float(self.times.mean())
 
     @cached_property
+    def spacing(self) -> float:
+        """The usual gap between distinct times."""
+        return float(np.median(np.diff(np.unique(self.times))))
+
+    @property
+    def span(self) -> float:
+        return float(self.times[-1] - self.times[0])
+
+    @property
+    def highest_correlation(self) -> float:
+        """The most serial correlation that can be told from a trend: near 1 in a long series."""
+        return max(0.97, 1 - 1.4 / (self.time_index[-1] + 1))
+
+    @cached_property
     def lags(self) -> Lags:
         """How each gene's values follow one another in time."""
         return Lags.of(self.times, self.seen)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from bayescycle.periods.estimation.trajectory import (
     SIGMA,
     SLOPE,
     WAVES,
+    FramedWave,
+    centre_of_power,
     linearise,
     trajectories,
     wave_frame,
@@ -26,10 +28,11 @@ from bayescycle.periods.estimation.variances import Variances
 
 type Periods = Literal["shared", "per_gene", "pooled"]
 
+OFFSETS, SPREADS = ("period_offset", "sigma_offset"), ("period_spread", "sigma_spread")
 _OF_GENES = {
     *WAVES[0],
     *WAVES[1],
-    *("level", "slope", "baseline", "adjustment", "loading", "period_offset", "sigma_offset"),
+    *("level", "slope", "baseline", "adjustment", "loading", *OFFSETS),
 }
 
 
@@ -57,6 +60,8 @@ class Problem:
         One for each free variable. A period or a σ without one is fixed at its lower bound.
     variances
         Whether each gene has a noise variance of its own.
+    polar_priors
+        Any that the user gave for the `amplitude` or the `phase`.
     """
 
     observations: Observations
@@ -65,6 +70,7 @@ class Problem:
     periods: Periods
     variances: Variances
     terms: Terms = field(default_factory=Terms)
+    polar_priors: dict[str, Prior] = field(default_factory=dict)
 
     def is_per_gene(self, name: str) -> bool:
         """Whether each gene has its own value of a variable."""
@@ -135,7 +141,8 @@ class Problem:
         return replace(self, periods="per_gene")
 
     def with_shared_period(self) -> Self:
-        return replace(self, periods="shared")
+        priors = {n: prior for n, prior in self.priors.items() if n not in (*OFFSETS, *SPREADS)}
+        return replace(self, periods="shared", priors=priors)
 
     def without_attenuation(self) -> Self:
         priors = {name: prior for name, prior in self.priors.items() if name != "sigma"}
@@ -151,31 +158,56 @@ class Problem:
             ),
         )
 
-    def cultures(self, xp: Any, point: Point, fixed_period: Any = None) -> tuple[Any, Any]:
+    def cultures(self, point: Point) -> tuple[np.ndarray, np.ndarray]:
         """Return the genes' periods and σs, (..., genes or 1, 1)."""
-        fixed = {"period": self.bounds.period[0] if fixed_period is None else fixed_period}
+        fixed = {"period": self.bounds.period[0]}
         columns = []
         for name in ("period", "sigma"):
             if name not in point:
-                value = xp.ones((1,)) * fixed.get(name, 0.0)
+                value = np.array([fixed.get(name, 0.0)])
             elif self.periods == "per_gene":
                 value = point[name]
             else:
                 value = point[name][..., None]
             if f"{name}_spread" in point:
-                value = value * xp.exp(point[f"{name}_spread"][..., None] * point[f"{name}_offset"])
+                value = value * np.exp(point[f"{name}_spread"][..., None] * point[f"{name}_offset"])
             columns.append(value[..., None])
         return columns[0], columns[1]
 
-    def frame(self, period: np.ndarray, sigma: np.ndarray, pivot: float) -> np.ndarray:
-        """Return the complex factor that takes a wave's fitted coefficients to K exp(iφ)."""
-        waves = interpolated_waves(self.observations.times, period, sigma)[0]
-        real, imaginary = wave_frame(np, waves.real, waves.imag, period, pivot)
+    def culture_gradient(
+        self, point: Point, by_log_period: np.ndarray, by_variance: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """Carry derivatives in each gene's log T and σ² to the point; that for σ is in σ²."""
+        gradient = {}
+        for name, each in [("period", by_log_period), ("sigma", by_variance)]:
+            if name not in point:
+                continue
+            if name == "sigma" and "sigma_spread" in point:
+                each = each * np.exp(2 * point["sigma_spread"] * point["sigma_offset"])
+            each = each / point["period"] if name == "period" else each
+            gradient[name] = each if self.shape(name) else each.sum()
+        return gradient
+
+    def waves(self, point: Point, pivot: float) -> list[FramedWave]:
+        """Return each harmonic at the samples."""
+        (period, sigma), times = self.cultures(point), self.observations.times
+        orders = range(1, self.terms.harmonics + 1)
+        return [FramedWave.at(times, period / order, sigma, pivot) for order in orders]
+
+    def frame(self, period: np.ndarray, sigma: np.ndarray, pivot: float | None) -> np.ndarray:
+        """Return the complex factor that takes a wave's fitted coefficients to K exp(iφ).
+
+        With no `pivot`, each wave has its own: the centre of its power.
+        """
+        times = self.observations.times
+        powers = np.abs(interpolated_waves(times, period, sigma)[0]) ** 2 / len(times)
+        at = centre_of_power(powers, times)[..., None] if pivot is None else pivot
+        real, imaginary = wave_frame(np, powers.sum(-1, keepdims=True), period, at)
         return (real + 1j * imaginary)[..., 0]
 
     def curves(self, point: Point, pivot: float) -> np.ndarray:
         """Return the curves that a point stands for, or a stack of points."""
-        period, sigma = self.cultures(np, point)
+        period, sigma = self.cultures(point)
         slope, waves = point.get("slope", 0.0), []
         for order, (cosine, sine) in enumerate(WAVES[: self.terms.harmonics], 1):
             released = (point[cosine] + 1j * point[sine]) * self.frame(period / order, sigma, pivot)

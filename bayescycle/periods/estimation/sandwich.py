@@ -13,7 +13,8 @@ from bayescycle.periods.estimation.likelihood import Point
 from bayescycle.periods.estimation.problem import Problem
 from bayescycle.periods.estimation.shared_noise import SharedNoise
 
-_MAX_CORRELATION = 0.97
+# Past this, the variance of a wave hardly depends on the serial correlation.
+_SATURATED_CORRELATION = 0.97
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,8 @@ class Linearised:
         How far those rest on the gene's own residuals, as against the other genes'.
     residuals : array, shape (genes, samples)
         What the genes' own parameters cannot explain. The genes are still correlated.
+    coefficients : array, shape (genes, own parameters)
+        The moves of those parameters that explain the rest, gene by gene.
     """
 
     problem: Problem
@@ -39,6 +42,7 @@ class Linearised:
     kept: float
     design: BlockDesign
     residuals: np.ndarray
+    coefficients: np.ndarray
 
     @classmethod
     def about(
@@ -51,7 +55,9 @@ class Linearised:
     ) -> "Linearised":
         observations = problem.observations
         means, jacobian = problem.linearise(curves)
-        design, residuals, _ = _whiten(problem, jacobian, values - means, correlations)
+        design, (coefficients, residuals), _ = _whiten(
+            problem, jacobian, values - means, correlations
+        )
         df = _residual_df(problem)
         # Exact data would otherwise divide by zero.
         variances = (residuals**2).sum(axis=1) / df + 1e-20 * np.nanvar(observations.values, axis=1)
@@ -59,7 +65,8 @@ class Linearised:
         scale = np.sqrt(variances)
         weight = np.sqrt(1 + (factors.additive(len(scale)) ** 2).sum(axis=1)) / scale
         design = BlockDesign(design.jacobian * weight[:, None, None], *problem.slots)
-        return cls(problem, correlations, factors, scale, kept, design, residuals * weight[:, None])
+        residuals = residuals * weight[:, None]
+        return cls(problem, correlations, factors, scale, kept, design, residuals, coefficients)
 
     @cached_property
     def _loadings(self) -> np.ndarray:
@@ -69,6 +76,11 @@ class Linearised:
     def own_share(self) -> np.ndarray:
         """The part of each gene's noise variance that is its own, as a column."""
         return 1 / (1 + (self._loadings**2).sum(axis=1, keepdims=True))
+
+    @property
+    def gene_precision(self) -> np.ndarray:
+        """The inverse of the covariance between the genes' residuals at a complete sample."""
+        return invert(np.eye(len(self.scale)) + self._loadings @ self._loadings.T)
 
     @cached_property
     def innovations(self) -> np.ndarray:
@@ -100,6 +112,14 @@ class Linearised:
         mixed = np.tensordot(loadings.T, left, 1).reshape(size, len(design.shared))
         corner = np.block([[design.shared_information.sum(0), mixed.T], [mixed, factors]])
         return np.concatenate([pull, factor_pull], axis=-1), invert(corner)
+
+    def steps(self) -> np.ndarray:
+        """Return the move of each slot to generalised least squares, if the genes share none."""
+        pull, covariance = self._with_factors
+        factors = covariance @ (self._loadings.T @ self.residuals).ravel()
+        steps = np.zeros(self.design.jacobian.shape[::2])
+        steps[:, self.design.own] = self.coefficients - pull @ factors
+        return steps
 
     @cached_property
     def influence(self) -> np.ndarray:
@@ -144,9 +164,8 @@ class Linearised:
         """The degrees of freedom of a χ² that varies as a variance does with the estimated ρ."""
         if "correlation" not in self.correlations:
             return np.inf
-        return float(
-            (1 - self.correlations["correlation"] ** 2) * _residual_df(self.problem).sum() / 2
-        )
+        correlation = min(self.correlations["correlation"], _SATURATED_CORRELATION)
+        return float((1 - correlation**2) * _residual_df(self.problem).sum() / 2)
 
     @property
     def df(self) -> float:
@@ -174,7 +193,7 @@ def restricted_correlations(
     which is a quarter of the variance of the period. The genes count as independent here, because
     the fitted factors absorb slow noise too.
     """
-    names = [name for name in ("correlation", "replicate_correlation") if name in point]
+    names = [name for name in likelihood.CORRELATIONS if name in point]
     if not names:
         return {}
     observations = problem.observations
@@ -185,16 +204,16 @@ def restricted_correlations(
 
     def deviance(correlations: np.ndarray) -> float:
         trial = dict(zip(names, map(np.asarray, correlations), strict=True))
-        design, residuals, log_determinant = _whiten(problem, jacobian, values - means, trial)
+        design, (_, residuals), log_determinant = _whiten(problem, jacobian, values - means, trial)
         volume = -np.linalg.slogdet(design.own_inverse).logabsdet.sum()
         return df @ np.log((residuals**2).sum(axis=1) + floor) + volume - 2 * log_determinant
 
     start, unit = np.array([point[name] for name in names]), 1 / np.sqrt(df.sum())
-    start = start.clip(1e-4, _MAX_CORRELATION)
+    start = start.clip(1e-4, observations.highest_correlation)
     position, _ = find_mode(
         lambda steps: -deviance(start + unit * steps),
         len(names),
-        bounds=np.c_[1e-4 - start, _MAX_CORRELATION - start] / unit,
+        bounds=np.c_[1e-4 - start, observations.highest_correlation - start] / unit,
         with_gradient=False,
         tolerance=1e-3,
     )
@@ -203,13 +222,13 @@ def restricted_correlations(
 
 def _whiten(
     problem: Problem, jacobian: np.ndarray, residuals: np.ndarray, correlations: Point
-) -> tuple[BlockDesign, np.ndarray, float]:
-    """Whiten along time, and take out of the residuals what each gene's own parameters explain."""
+) -> tuple[BlockDesign, list[np.ndarray], float]:
+    """Whiten along time, and regress the residuals on each gene's own parameters."""
     lags = problem.observations.lags
     columns = np.concatenate([np.moveaxis(jacobian, -1, 0), residuals[None]]) * lags.seen
     columns, log_determinant = likelihood.serial_noise(lags, correlations).whiten(np, columns)
     design = BlockDesign(np.moveaxis(columns[:-1], 0, -1), *problem.slots)
-    return design, design.regress(columns[-1, ..., None])[1][..., 0], log_determinant
+    return design, [x[..., 0] for x in design.regress(columns[-1, ..., None])], log_determinant
 
 
 def _residual_df(problem: Problem) -> np.ndarray:

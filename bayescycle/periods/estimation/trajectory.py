@@ -6,7 +6,7 @@ any second `HARMONIC` follow, and then a coefficient for each of the `columns` o
 
 from collections.abc import Mapping
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -19,6 +19,7 @@ PARAMETERS = ("period", "sigma", "amplitude", "phase", "intercept", "slope")
 PERIOD, SIGMA, AMPLITUDE, PHASE, INTERCEPT, SLOPE = range(6)
 HARMONIC = ("harmonic_amplitude", "harmonic_phase")
 SLOT_NAMES = (*PARAMETERS, *HARMONIC)
+ANGLES = ("phase", "harmonic_phase")
 # The slots of each harmonic's amplitude and phase, and the names of its fitted coefficients.
 AMPLITUDES, PHASES = (AMPLITUDE, 6), (PHASE, 7)
 WAVES = (("cosine", "sine"), ("harmonic_cosine", "harmonic_sine"))
@@ -84,22 +85,45 @@ def _baselines(times: np.ndarray, curves: np.ndarray, columns: np.ndarray | None
     return trends + curves[..., -columns.shape[1] :] @ columns.T
 
 
-def wave_frame(xp: Any, real: Any, imaginary: Any, period: Any, pivot: Any) -> tuple[Any, Any]:
+def wave_frame(xp: Any, power: Any, period: Any, pivot: Any) -> tuple[Any, Any]:
     """Return the parts of the factor that scales a wave to unit power and turns it to the pivot.
 
-    Coefficients of the scaled wave keep their meaning as σ changes. Were the prior on the amplitude
-    at release instead, its volume would bias σ by as much as a standard error. Turning the wave so
-    that its phase is read at the `pivot`, amid the data, frees the phases from the period.
+    `power` is the mean square of its modulus over the samples.
+
+    Coefficients of the scaled wave keep their meaning as σ changes. Turning the wave so that its
+    phase is read at the `pivot`, amid the data, frees the phases from the period.
     """
-    size = xp.sqrt((real**2 + imaginary**2).mean(-1, keepdims=True) + _LEAST_POWER)
+    size = xp.sqrt(power + _LEAST_POWER)
     angle = 2 * np.pi * pivot / period
     return xp.cos(angle) / size, -xp.sin(angle) / size
 
 
-def frame_derivative(waves: np.ndarray, derivatives: np.ndarray) -> np.ndarray:
-    """Return the derivative of the log of the frame's modulus, given that of the wave."""
-    power = (np.abs(waves) ** 2).mean(-1, keepdims=True) + _LEAST_POWER
-    return -(waves.conj() * derivatives).real.mean(-1, keepdims=True) / power
+def centre_of_power(powers: Any, times: Any) -> Any:
+    """Return the mean of the times, weighted by each one's part of a wave's power."""
+    return (powers * times).sum(-1) / (powers.sum(-1) + _LEAST_POWER)
+
+
+class FramedWave(NamedTuple):
+    """The complex wave in its `wave_frame`, for columns of T and σ.
+
+    The derivatives have a first axis more, for log T and for σ².
+    """
+
+    value: np.ndarray
+    derivatives: np.ndarray
+    frame: np.ndarray
+    log_frame_derivatives: np.ndarray
+
+    @classmethod
+    def at(cls, times: np.ndarray, period: np.ndarray, sigma: np.ndarray, pivot: float) -> Self:
+        wave, *derivatives = interpolated_waves(times, period, sigma)
+        real, imaginary = wave_frame(np, (np.abs(wave) ** 2).mean(-1, keepdims=True), period, pivot)
+        frame = real + 1j * imaginary
+        of_frame = -(np.abs(frame) ** 2) * (wave.conj() * derivatives).real.mean(-1, keepdims=True)
+        of_frame = of_frame + 0j
+        of_frame[0] += 2j * np.pi * pivot / period
+        whole = frame * (derivatives + wave * of_frame)
+        return cls(frame * wave, whole, frame[..., 0], of_frame[..., 0])
 
 
 def baselines(point: Any, offsets: Any, columns: Mapping[str, Any]) -> Any:

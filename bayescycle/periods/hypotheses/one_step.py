@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import chdtrc, stdtr
 
 from bayescycle.inference.hypothesis import HypothesisTest
 from bayescycle.inference.resampling import resample, resampled_test
-from bayescycle.inference.sandwich import BlockDesign
+from bayescycle.periods import rules
 from bayescycle.periods.estimation.culture_fit import CultureFit
+from bayescycle.periods.estimation.likelihood import Point
 from bayescycle.periods.estimation.mode import weighted_least_squares
 from bayescycle.periods.estimation.problem import Problem
-from bayescycle.periods.estimation.sandwich import Linearised
+from bayescycle.periods.estimation.sandwich import Linearised, restricted_correlations
 from bayescycle.periods.estimation.trajectory import SIGMA
 from bayescycle.periods.hypotheses.constraints import Constraints, working_values
 
@@ -60,7 +61,7 @@ class OneStep:
         """Test σ = 0 in some genes, each with a period of its own, by the score at that null."""
         alternative = fit.problem.take(genes).with_own_periods()
         observations, null = alternative.observations, alternative.without_attenuation()
-        model = _about_fit_of(null, fit, genes)
+        model = _about_fit_of(null, fit, genes, fit.linearised.correlations)
         direction = model.design.regress(model.design.jacobian[..., [SIGMA]])[1][..., 0]
         along = np.vecdot(direction, model.residuals) / np.linalg.norm(direction, axis=1)
         df = observations.counts - len(alternative.slots[0])
@@ -72,38 +73,50 @@ class OneStep:
         ]
 
     def common_period(self, fit: CultureFit, genes: np.ndarray) -> HypothesisTest:
-        """Test one period and σ for all the genes against one for each, by the score.
+        """Test one period and σ for all the genes against one for each, by the genes' scores.
 
-        Permuting whole samples of the whitened residuals keeps whatever noise the genes share.
+        The scores' scatter is judged for T and for σ apart, so that neither dilutes the other, and
+        the statistic is −2 log of the smaller weighted p-value. Permuting whole samples of the
+        whitened residuals calibrates it, and keeps whatever noise the genes share.
         """
-        model = fit.linearised
-        if fit.problem.periods != "shared" or len(genes) < len(fit.curves):
-            model = _about_fit_of(fit.problem.take(genes).with_shared_period(), fit, genes)
-        unit = np.sqrt(model.own_share)
-        directions, lengths = np.linalg.qr(model.design.eliminated[1] * unit[..., None])
-        _, samples, count = directions.shape
-        innovations = model.innovations * unit
-        together = BlockDesign(lengths.reshape(1, -1, count), list(range(count)), [])
+        null = fit.problem.take(genes).with_shared_period()
+        # Under the null model, unequal periods would pass for serial correlation.
+        own = fit.problem.with_own_periods().take(genes)
+        curves, values = fit.curves[genes], fit.working_values[genes]
+        model = _about_fit_of(
+            null, fit, genes, restricted_correlations(own, curves, values, fit.point)
+        )
+        directions, precision = model.design.eliminated[1], model.gene_precision
+        innovations, samples = precision @ model.innovations, directions.shape[1]
+        information = precision * np.einsum("gsk,hsk->kgh", directions, directions)
+        common = information.sum(-1) / information.sum((1, 2))[:, None].clip(1e-300)
+        variances = information.diagonal(0, 1, 2).clip(1e-300)
 
-        def statistic(scores: np.ndarray) -> np.ndarray:
-            # What a move of the shared period and σ would explain is no evidence against them.
-            stacked = scores.transpose(0, 2, 1).reshape(1, len(genes) * count, -1)
-            return (together.regress(stacked)[1][0] ** 2).sum(axis=0)
+        def scatter(scores: np.ndarray) -> np.ndarray:
+            # What a move of the shared period or σ would explain is no evidence against it.
+            scores = scores - common.T[:, None] * scores.sum(axis=0)
+            return (scores**2 / variances.T[:, None]).sum(axis=0)
 
         def permuted(size: int) -> np.ndarray:
             orders = self.rng.permuted(np.tile(np.arange(samples), (size, 1)), axis=1)
             pairs = zip(innovations, directions, strict=True)
-            return statistic(np.array([series.take(orders) @ along for series, along in pairs]))
+            return scatter(np.array([series.take(orders) @ along for series, along in pairs]))
 
-        (observed,) = statistic(np.vecmat(model.residuals * unit, directions)[:, None])
-        null = resample(permuted, self.replicates, _VALUES_PER_CHUNK // max(samples, len(genes)))
-        df = count * (len(genes) - 1)
-        return resampled_test(observed, null, df, "score test, permuted samples")
+        observed = scatter(np.vecmat(precision @ model.residuals, directions)[:, None])
+        chunk, df = _VALUES_PER_CHUNK // max(samples, len(genes)), len(genes) - 1
+        scatters = np.r_[observed, resample(permuted, self.replicates, chunk)]
+        p_values = chdtrc(df, df * scatters / scatters.mean(axis=0).clip(1e-300)).clip(1e-300)
+        shares = np.array(rules.COMMON_PERIOD_SHARES)[model.design.shared]
+        statistics = -2 * np.log((p_values * shares.sum() / shares).min(axis=1).clip(max=1))
+        method = "score test, permuted samples"
+        return resampled_test(statistics[0], statistics[1:], len(shares) * df, method)
 
 
-def _about_fit_of(null: Problem, fit: CultureFit, genes: np.ndarray) -> Linearised:
+def _about_fit_of(
+    null: Problem, fit: CultureFit, genes: np.ndarray, correlations: Point
+) -> Linearised:
     """Linearise about the weighted least-squares fit of a null model, with the fit's noise."""
     model, values = fit.linearised, fit.working_values[genes]
     gapped = np.where(null.observations.seen, values, np.nan)
     curves = weighted_least_squares(null, gapped, model.scale[genes])[0]
-    return Linearised.about(null, curves, values, model.correlations, model.factors.take(genes))
+    return Linearised.about(null, curves, values, correlations, model.factors.take(genes))

@@ -1,145 +1,162 @@
-"""The PyMC model against the NumPy fit. Graphs are evaluated without a compiler."""
+"""The PyMC model against the NumPy fit, and its speed-ups against it. Nothing is compiled."""
 
 import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
+import xarray as xr
+from pymc.model.transform.conditioning import remove_value_transforms
 
 import bayescycle as bc
 from bayescycle.inference.sampling.compilation import uncompiled_mode
-from bayescycle.periods.bayes.graph import culture_model
+from bayescycle.inference.sampling.draws import labelled
+from bayescycle.inference.sampling.shortcuts import take_shortcuts
+from bayescycle.periods.bayes.graph import build_model
+from bayescycle.periods.bayes.pivoting import pivoted, unpivoted
 from bayescycle.periods.bayes.wave_op import interpolated_wave
-from bayescycle.periods.estimation.ascent import WAVE, rough_errors
-from bayescycle.periods.estimation.bounds import Bounds
 from bayescycle.periods.estimation.gradient import log_likelihood_and_gradient
-from bayescycle.periods.estimation.mode import starting_point
-from bayescycle.studies.cultures import hela_markers, simulate_culture
-
-DATA = simulate_culture(
-    hela_markers()[::3],
-    times=range(0, 40, 2),
-    replicates=2,
-    missing=0.1,
-    correlation=0.4,
-    shared=0.3,
-).data
+from tests.periods.bayes.kinds import ALIKE, KINDS, ONE, REPLICATED
 
 
-def at_point(model, expression, point):
-    """Evaluate a function of the model's value variables, and its gradient, at a point."""
-    values = [model.rvs_to_values[model[name]] for name in point]
-    outputs = [expression, *pytensor.grad(expression, values)]
-    function = pytensor.function(values, outputs, mode=uncompiled_mode())
-    value, *slopes = function(*[np.squeeze(x) for x in point.values()])
-    return value, dict(zip(point, slopes, strict=True))
+def evaluate(model, outputs, point):
+    """Evaluate functions of an untransformed model's values."""
+    inputs = [model.rvs_to_values[model[name]] for name in point]
+    function = pytensor.function(inputs, outputs, mode=uncompiled_mode(), on_unused_input="ignore")
+    return function(*point.values())
 
 
-def free_values(point):
-    sized = WAVE if "wave_size" in point else ()
-    return {
-        f"{name}_ratio" if name in sized else name: x / point["wave_size"] if name in sized else x
-        for name, x in point.items()
-    }
+def layout_of(kind):
+    specification, data = KINDS[kind]
+    return specification._for_sampling(data)[1]
 
 
-def untransformed(model):
-    return pm.model.transform.conditioning.remove_value_transforms(model)
+def start_of(model, layout, rng=None):
+    """The start of each free variable, or a point near it."""
+    point = {}
+    for name in (variable.name for variable in model.free_RVs):
+        values = [start.released.get(name.removesuffix("_at_pivot")) for start in layout.starts]
+        point[name] = layout.gather(name.removesuffix("_at_pivot"), values)
+        if rng:
+            size = 0.5 if name.endswith("_at_pivot") else 0.02 * point[name]
+            point[name] = np.asarray(point[name] + size * rng.normal(size=point[name].shape))
+    return point
 
 
-@pytest.mark.parametrize(
-    "specification",
-    [bc.RandomPeriods(), bc.RandomPeriods("per_gene", noise="student-t", shared_noise=False)],
-    ids=["default", "per gene, Student"],
-)
-def test_the_fit_is_the_mode_of_the_pymc_model(specification):
-    (culture,) = specification.fit(DATA).cultures
-    problem, point = culture.problem, culture.mode.point
-    model = untransformed(specification.build(DATA))
-    free = free_values(point)
-    value, slopes = at_point(model, model.logp(), free)
-    pairs = zip(problem.priors.values(), free.values(), strict=True)
-    priors = sum(prior.log_density(x).sum() for prior, x in pairs)
-    likelihood = log_likelihood_and_gradient(problem, point, culture.mode.pivot)[0]
-    assert value == pytest.approx(likelihood + priors, abs=1e-6)
-    errors = rough_errors(problem, point)
-    errors |= {f"{name}_ratio": errors[name] / point.get("wave_size", 1) for name in WAVE}
-    errors["sigma"] = errors["sigma"] / (2 * point["sigma"].clip(0.01))
-    for name, slope in slopes.items():
-        assert np.abs(slope * errors[name]).max() < 2e-3, name
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_pymc_model_has_the_likelihood_of_the_fit(kind):
+    layout = layout_of(kind)
+    model = remove_value_transforms(build_model(layout))
+    expected = sum(
+        log_likelihood_and_gradient(s.problem, s.point, s.problem.waves(s.point, s.pivot))[0]
+        for s in layout.starts
+    )
+    (found,) = evaluate(model, [model.datalogp], start_of(model, layout))
+    assert found == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize(
-    "specification",
-    [
-        bc.RandomPeriods(),
-        bc.RandomPeriods("per_gene"),
-        bc.RandomPeriods("per_gene", attenuation=False),
-        bc.RandomPeriods("pooled"),
-        bc.RandomPeriods(period_range=(14, 14)),
-    ],
-    ids=["shared", "per gene", "per gene, lasting", "pooled", "fixed period"],
-)
-def test_the_samplers_model_is_the_built_one_but_for_a_jacobian(specification):
-    data, (start,), _ = specification._for_sampling(DATA)
-    point = start.mode.point
-    built, quick = (untransformed(culture_model(data, start, for_sampler=s)) for s in (False, True))
-    expected, expected_slopes = at_point(built, built.logp(), free_values(point))
-    value, slopes = at_point(quick, quick.logp(), point)
-    jacobian = 2 * len(DATA.genes) * np.log(point["wave_size"])
-    assert value + jacobian == pytest.approx(expected, abs=1e-4)
-    for name in slopes.keys() - {*WAVE, "wave_size"}:
-        np.testing.assert_allclose(slopes[name], expected_slopes[name], rtol=1e-3, atol=1e-2)
+@pytest.mark.parametrize("kind", ["default", "per gene, Student", "amplitude and phase"])
+def test_the_fit_is_the_models_mode_in_the_curves(kind):
+    """The fit's waves are ratios to `wave_size`, so take that at the fit's value."""
+    layout = layout_of(kind)
+    (start,), model = layout.starts, remove_value_transforms(build_model(layout))
+    point = start_of(model, layout)
+    point |= {name: start.point[name] for name in {"wave_size"} & set(point)}
+    names = {"period", "cosine", "sine", "amplitude", "phase", "level", "slope"} & set(point)
+    values = [model.rvs_to_values[model[name]] for name in names]
+    for name, slope in zip(
+        names, evaluate(model, pytensor.grad(model.logp(), values), point), strict=True
+    ):
+        assert np.abs(slope * layout.gather(name, [start.released_errors[name]])).max() < 0.01, name
+
+
+@pytest.mark.parametrize("kind", list(KINDS)[:-2])
+def test_the_sampled_model_is_the_built_one_in_other_variables(kind):
+    """Its density is the built one's times the Jacobian, here taken by finite differences."""
+    layout, rng = layout_of(kind), np.random.default_rng(0)
+    built = build_model(layout)
+    quick, built = map(remove_value_transforms, (pivoted(built, layout), built))
+
+    def original(point):
+        draws = labelled(quick, {name: x[None, None] for name, x in point.items()})
+        return {name: x[0, 0] for name, x in unpivoted(draws, layout).items()}
+
+    misses = []
+    for point in (start_of(quick, layout, rng) for _ in range(2)):
+        there, log_jacobian = original(point), 0.0
+        for prefix in ("", "harmonic_")[: layout.problems[0].terms.harmonics]:
+            cosine, sine = f"{prefix}cosine", f"{prefix}sine"
+            moved = original(point | {f"{cosine}_at_pivot": point[f"{cosine}_at_pivot"] + 1})
+            log_jacobian += np.log(sum((moved[n] - there[n]) ** 2 for n in (cosine, sine))).sum()
+        (fast,) = evaluate(quick, take_shortcuts([quick.logp()]), point)
+        misses.append(fast - evaluate(built, [built.logp()], there)[0] - log_jacobian)
+    assert misses[0] == pytest.approx(misses[1], abs=2e-3)
+
+
+def test_the_table_gives_the_gradient_of_the_quadrature():
+    layout = layout_of("per gene, Student")
+    model = remove_value_transforms(build_model(layout))
+    point = start_of(model, layout, np.random.default_rng(0))
+    values = [model.rvs_to_values[model[name]] for name in ("period", "sigma")]
+    exact, fast = (
+        evaluate(model, pytensor.grad(logp, values), point)
+        for logp in (model.logp(), *take_shortcuts([model.logp()]))
+    )
+    np.testing.assert_allclose(fast, exact, rtol=1e-3, atol=1e-2)
+
+
+def test_independent_environments_multiply_to_the_whole_model():
+    whole = bc.RandomPeriods()._for_sampling(ALIKE)[1]
+    densities = []
+    for layout in (whole, *whole.in_fixed_order().independent_parts()):
+        model = remove_value_transforms(build_model(layout))
+        densities += evaluate(model, [model.logp()], start_of(model, layout))
+    assert len(densities) == 3
+    assert densities[0] == pytest.approx(densities[1] + densities[2])
 
 
 @pytest.mark.parametrize("far", [-1e9, 1e-9, 1e9, np.inf, np.nan])
 def test_the_tabled_wave_is_never_read_out_of_bounds(far):
-    times = np.arange(0.0, 40, 2)
-    with pm.Model():
-        parts = interpolated_wave(times, Bounds((8, 40)), *[pt.full((1, 1), far)] * 2)
+    parts = interpolated_wave(np.arange(0.0, 40, 2), (8, 40), *[pt.full((1, 1), far)] * 2)
     size = np.hypot(*pytensor.function([], parts, mode=uncompiled_mode())())
     assert (np.isnan(size) if np.isnan(far) else size < 1 + 1e-5).all()
 
 
-def test_least_squares_maximises_the_published_models_likelihood():
-    specification = bc.RandomPeriods.paper()
-    fit = specification.fit(DATA)
-    (culture,) = fit.cultures
-    point = starting_point(culture.problem).point
-    point["noise"] = np.sqrt(fit.genes["sse"].sum() / np.isfinite(DATA.values).sum())[None]
-    model = untransformed(specification.build(DATA))
-    value, slopes = at_point(model, model.datalogp, point)
-    assert value == pytest.approx(fit.log_likelihood, abs=1e-6)
-    for name, slope in slopes.items():
-        assert np.abs(slope * rough_errors(culture.problem, point)[name]).max() < 2e-3, name
+def test_the_published_model_has_a_normal_density_for_each_value():
+    model = bc.RandomPeriods.paper().build(ONE)
+    assert model.named_vars_to_dims["noise"] == ("gene",)
+    prior = bc.RandomPeriods.paper().sample_prior(ONE, draws=2)
+    trace = xr.DataTree.from_dict({"posterior": prior.prior.to_dataset()})
+    options = {"compile_kwargs": {"mode": uncompiled_mode()}, "progressbar": False}
+    found = pm.compute_log_likelihood(trace, model=model, **options).log_likelihood["expression"]
+    where = {name: prior.constant_data[name].variable for name in ("gene", "time")}
+    mean, noise = prior.prior["mean"].sel(where), prior.prior["noise"].sel(gene=where["gene"])
+    scores = (prior.observed_data["expression"] - mean) / noise
+    expected = -(scores**2) / 2 - np.log(noise * np.sqrt(2 * np.pi))
+    np.testing.assert_allclose(found, expected.transpose(*found.dims))
 
 
-def test_the_model_has_the_papers_parameters_and_can_be_extended():
-    fit, model = bc.RandomPeriods().fit(DATA), bc.RandomPeriods().build(DATA)
-    assert {"wave_real", "wave_imaginary"} <= {variable.name for variable in model.deterministics}
-    with model:
-        pm.Normal("doubling_time", model["period"], 1.0, observed=15.0)
-    point = free_values(fit.cultures[0].mode.point)
-    names = ["amplitude", "phase", "intercept"]
-    inputs = [model[name] for name in point]
-    outputs = [model[name] for name in names]
-    function = pytensor.function(inputs, outputs, mode=uncompiled_mode(), on_unused_input="ignore")
-    genes = fit.genes.set_index("gene").loc[list(model.coords["gene"])]
-    np.testing.assert_allclose(np.transpose(function(*point.values())), genes[names], atol=1e-9)
+def test_priors_print_as_their_own_distributions():
+    text = bc.RandomPeriods().build(REPLICATED).str_repr()
+    lines = {" ".join(line.split()).partition("(")[0] for line in text.splitlines()}
+    assert {
+        "period ~ Uniform",
+        "sigma ~ HalfNormal",
+        "cosine ~ Normal",
+        "correlation ~ Beta",
+    } <= lines
 
 
-def test_environments_share_one_model():
-    both = bc.TimeCourse.from_arrays(
-        DATA.values, DATA.times, environments=np.where(DATA.replicates == "1", "a::b", "c/d")
-    )
-    model = bc.RandomPeriods("pooled").build(both)
-    assert model.named_vars_to_dims["period"] == ("environment",)
-    assert [v.name for v in model.observed_RVs] == [f"environment{i}::expression" for i in (0, 1)]
+def test_environments_can_share_a_variable():
+    model = bc.RandomPeriods(same="period").build(ALIKE)
+    assert model["period"].ndim == 0
+    assert model.named_vars_to_dims["sigma"] == ("environment",)
 
 
 def test_the_prior_predictive_scales_with_the_data():
-    minutes = bc.TimeCourse.from_arrays(100 * DATA.values, 60 * DATA.times, genes=DATA.genes)
-    first, second = (bc.RandomPeriods().sample_prior(data, draws=20) for data in (DATA, minutes))
+    data = REPLICATED
+    minutes = bc.TimeCourse.from_arrays(100 * data.values, 60 * data.times, genes=data.genes)
+    first, second = (bc.RandomPeriods().sample_prior(x, draws=20) for x in (data, minutes))
     np.testing.assert_allclose(second.prior["period"], 60 * first.prior["period"])
     drawn, observed = first.prior_predictive["expression"], first.observed_data["expression"]
     np.testing.assert_allclose(second.prior_predictive["expression"], 100 * drawn, atol=1e-3)

@@ -9,6 +9,7 @@ from bayescycle.periods.bayes.pointwise import Conditionals
 from bayescycle.periods.estimation import likelihood
 from bayescycle.periods.estimation.gradient import log_likelihood_and_gradient
 from bayescycle.periods.estimation.mode import starting_point
+from bayescycle.periods.estimation.prior_density import log_prior_and_gradient
 from bayescycle.periods.estimation.shared_noise import SharedNoise, loadings
 from bayescycle.studies.cultures import hela_markers, simulate_culture
 
@@ -138,14 +139,33 @@ def test_student_conditionals_agree_with_integrating_the_joint_density(
 )
 def test_the_gradient_agrees_with_finite_differences(model, design):
     problem, point, pivot, _ = setting(model, **design)
-    gradient = log_likelihood_and_gradient(problem, point, pivot)[1]
+
+    def evaluate(point):
+        waves = problem.waves(point, pivot)
+        value, gradient = log_likelihood_and_gradient(problem, point, waves)
+        prior, by_prior = log_prior_and_gradient(problem, point, waves, list(point))
+        return value + prior, {name: gradient.get(name, 0) + by_prior[name] for name in point}
+
+    gradient = evaluate(point)[1]
     rng = np.random.default_rng(0)
-    point.pop("wave_size", None)  # only the priors see it
     for name, value in point.items():
         step = 1e-6 * rng.normal(size=value.shape)
-        up, down = (
-            log_likelihood_and_gradient(problem, point | {name: np.asarray(value + s)}, pivot)[0]
-            for s in (step, -step)
-        )
+        up, down = (evaluate(point | {name: np.asarray(value + s)})[0] for s in (step, -step))
         slope = gradient[name] * (2 * value if name == "sigma" else 1)
         assert (up - down) / 2 == pytest.approx(np.sum(slope * step), rel=1e-4), name
+
+
+@pytest.mark.parametrize("design", [{}, AWKWARD, {"missing": 0.2}])
+def test_the_density_of_a_whole_time_is_that_of_dense_algebra(design):
+    problem, point, _, residuals = setting(**design)
+    observations = problem.observations
+    covariance, values = implied_covariance(observations, point), residuals[observations.seen]
+    times, expected = observations.time_index[np.nonzero(observations.seen)[1]], []
+    joint = stats.multivariate_normal(cov=covariance).logpdf(values)
+    for rest in (times != time for time in np.unique(times)[:12]):
+        expected.append(
+            joint - stats.multivariate_normal(cov=covariance[rest][:, rest]).logpdf(values[rest])
+        )
+    stacked = {name: value[None] for name, value in point.items()}
+    ours = Conditionals(observations).log_density_of_times(residuals[None], stacked)[0]
+    np.testing.assert_allclose(ours[:12], expected)
