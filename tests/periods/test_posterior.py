@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import bayescycle as bc
+from bayescycle.inference.sampling import compilation
 from bayescycle.inference.sampling import sampler as sampling
 from bayescycle.inference.verdict import ConvergenceWarning
 from bayescycle.studies.cultures import hela_markers, simulate_culture
@@ -105,9 +106,9 @@ def test_environments_are_contrasted_without_compiling_again(posterior, tmp_path
         genes=DATA.genes,
         environments=["a"] * 31 + ["b"] * 47,
     )
-    compiled = len(sampling._COMPILED)
+    compiled = len(compilation._COMPILED)
     result = brief(both, draws=200)
-    assert len(sampling._COMPILED) == compiled
+    assert len(compilation._COMPILED) == compiled
     assert result.idata.posterior["phase"].dims == ("chain", "draw", "gene", "environment")
     pd.testing.assert_index_equal(result.summary().index, MODEL.fit(both).summary().index)
     period, sigma = result.differences().itertuples()
