@@ -62,9 +62,7 @@ def describe(kind: str, reason: Reason, chosen: pd.Series, apart: int, criterion
         f"would. {separation}"
     )
     groups = (
-        "distinct groups"
-        if apart >= rules.LEAST_SHARE_SEPARATED * count
-        else "distinct groups that overlap at their edges"
+        "distinct groups" if 2 * apart >= count else "distinct groups that overlap at their edges"
     )
     texts = {
         "groups": f"The genes form {count} {groups}: {why}. {separation}",

@@ -37,6 +37,7 @@ from bayescycle.mixture.posterior import MixturePosterior
 from bayescycle.mixture.result import MixtureResult, PointFit, Specification
 from bayescycle.mixture.selection.choice import Reason
 from bayescycle.mixture.selection.separation import separated
+from bayescycle.mixture.selection.stability import stability
 from bayescycle.plots.display import notebook_html
 from bayescycle.storage.record import Record, Variable, arguments
 
@@ -53,10 +54,11 @@ class MixtureFit(MixtureResult):
     model : EnvironmentMixture
         The specification, as it was given.
     data : TimeCourse
+        Without any failed libraries.
     selection : DataFrame
         A row for each model tried: `clusters`, `mean`, `covariance`, `noise`, `log_likelihood`,
         `parameters`, `bic`, `aic`, `icl`, `explained` (the share of the variance between genes),
-        `purpose` ("groups", "check" or "cut") and `chosen`.
+        `purpose` ("groups" or "cut") and `chosen`; and `spread`, if any had spreads of their own.
     structure : Structure
         The chosen `mean`, `covariance` and `tails`.
     converged : bool
@@ -107,9 +109,15 @@ class MixtureFit(MixtureResult):
 
         The columns are `cluster`, `proportion`, `se`, `genes` (the number assigned), `certainty`
         (their mean probability), `separated` (a dip in density lies between it and every other
-        cluster), `collapsed` (it is nearly empty, or repeats a larger one) and `sample_sd`.
+        cluster), `collapsed` (it is nearly empty, or repeats a larger one), `sample_sd` and,
+        except under `paper()`, `stability`: from 0 to 1, how well it recurs between replicates, or
+        between starts where there are none.
         """
-        return tables.cluster_table(self.estimate, self._separated, collapsed(self.estimate.e_step))
+        e_step = self.estimate.e_step
+        table = tables.cluster_table(self.estimate, self._separated, collapsed(e_step))
+        if self.model.procedure.adds_checks:
+            table["stability"] = stability(e_step, self.seed)
+        return table
 
     def curves_at(self, times: np.ndarray | int | None = None, level: float = 0.95) -> pd.DataFrame:
         """Return `cluster`, `environment`, `time`, `estimate`, `lower`, `upper` and `se`.
@@ -154,6 +162,7 @@ class MixtureFit(MixtureResult):
         self,
         pairs: Pairs | None = None,
         *,
+        response_only: bool = False,
         clusters: Sequence[int] | None = None,
         method: str | None = None,
         resamples: int = 199,
@@ -164,6 +173,8 @@ class MixtureFit(MixtureResult):
         ----------
         pairs : list of pairs of environments, or "all", optional
             By default each cluster gets one test, over all environments.
+        response_only : bool
+            Whether to let the curves differ by a constant. The rows' `test` is then "interaction".
         clusters : sequence of int, optional
             The clusters to test. By default, all.
         method : {"samples", "likelihood-ratio", "wald", "bootstrap"}, optional
@@ -183,7 +194,9 @@ class MixtureFit(MixtureResult):
             why.
         """
         return self._test(
-            environment_hypotheses(self.estimate.e_step, pairs, clusters), method, resamples
+            environment_hypotheses(self.estimate.e_step, pairs, clusters, response_only),
+            method,
+            resamples,
         )
 
     def test_same_curve(
@@ -236,9 +249,10 @@ class MixtureFit(MixtureResult):
     ) -> pd.DataFrame:
         """Return all three tests in one table, with the columns of `test_environment`.
 
-        With three or more environments, test (10) comes both overall and for every pair.
+        With three or more environments, test (10) comes both overall and for every pair. Except
+        under `paper()`, it comes again for the response alone, as "interaction".
         """
-        families = all_hypotheses(self.estimate.e_step, relation)
+        families = all_hypotheses(self.estimate.e_step, relation, self.model.procedure.adds_checks)
         return pd.concat([self._test(n, method, resamples) for n in families], ignore_index=True)
 
     @cached_property

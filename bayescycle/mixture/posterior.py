@@ -169,7 +169,9 @@ class MixturePosterior[Fit: PointFit](MixtureResult):
         self, size: float, relation: str = "linear", sample_noise: bool = True
     ) -> pd.DataFrame:
         """Return the rows of `MixtureFit.all_tests`, with the columns of `test_environment`."""
-        families = all_hypotheses(self.fit.estimate.e_step, relation)
+        families = all_hypotheses(
+            self.fit.estimate.e_step, relation, self.model.procedure.adds_checks
+        )
         return pd.concat([self._test(n, size, sample_noise) for n in families], ignore_index=True)
 
     def differences(

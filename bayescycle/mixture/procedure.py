@@ -27,6 +27,8 @@ class Procedure(ABC):
         Whether the criterion's best model is the result even if the genes form a continuum.
     uses_replicates : bool
         Whether replicates set the samples' weights and each gene's noise.
+    adds_checks : bool
+        Whether the tables also give each cluster's stability, and the test of its response alone.
     test_method : str
         The default `method` of the tests.
     band_method : str
@@ -37,6 +39,7 @@ class Procedure(ABC):
     most_clusters: int
     criterion_is_final: bool
     uses_replicates: bool
+    adds_checks: bool
     test_method: str
     band_method: str
 
@@ -56,6 +59,7 @@ class DefaultProcedure(Procedure):
     most_clusters = rules.MOST_CLUSTERS_SEARCHED
     criterion_is_final = False
     uses_replicates = True
+    adds_checks = True
     test_method = "samples"
     band_method = "the sandwich covariance, widened for the noise that genes share in a sample"
 
@@ -74,6 +78,7 @@ class PublishedProcedure(Procedure):
     most_clusters = rules.MOST_CLUSTERS_PUBLISHED
     criterion_is_final = True
     uses_replicates = False
+    adds_checks = False
     test_method = "likelihood-ratio"
     band_method = "the sandwich covariance"
 

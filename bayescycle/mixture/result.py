@@ -245,7 +245,7 @@ class MixtureResult(ABC):
             None: "Expression",
             "mean": "Response",
             "start": "Change from the start",
-            "reference": f"Difference from {layout.design.names[0]}",
+            "reference": f"Difference from {layout.arms.names[0]}",
         }
         return f"{names[layout.relative_to]} ({self._unit})"
 

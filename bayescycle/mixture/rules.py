@@ -15,10 +15,6 @@ to show, however well it fits."""
 MOST_UNSTRUCTURED_CELLS = 150
 """A free covariance over more pairs of environment and time takes too long to fit."""
 
-GENES_PER_CELL_UNSTRUCTURED = 20
-"""With this many genes for each such pair, a free covariance is well enough estimated to start
-the search from."""
-
 GENES_PER_ENVIRONMENT_SERIAL = 10
 """Even AR(1) has a free covariance between the environments, which fewer genes cannot support."""
 
@@ -30,44 +26,39 @@ MOST_CLUSTERS_SEARCHED = 40
 MOST_CLUSTERS_PUBLISHED = 20
 """The range over which `paper()` lets BIC choose."""
 
-MOST_CLUSTERS_UNSEPARATED = 12
-"""A criterion that still improves here, among clusters that overlap, is tiling a continuum."""
-
 LEAST_GENES_PER_CLUSTER = 5
 """On average. With fewer, a cluster's curve only follows the noise of its genes."""
 
 PATIENCE = 3
 """The search goes this many clusters past the best, as one poor optimum should not end it."""
 
-BIC_TIE = 10
-"""A smaller difference in BIC can come from stopping EM early, and so decides nothing."""
+# --- The rule: no signal, distinct groups, or a cut (selection/choice.py) ---
 
-# --- Distinct groups, or a continuum (selection/choice.py and separation.py) ---
+SIGNAL_LEVEL = 0.01
+"""Of the test that the genes hold more than noise. So rarely is pure noise cut into clusters."""
 
 RESOLUTION = 0.01
 """A continuum is cut until one more cluster would explain less than this share of the variance."""
 
-CUT_DF = 10
-"""The Student-t noise of a cut: heavy enough that a few far genes do not claim a cluster."""
+CUT_SIZES = (1, 2, 3, 4, 5, 6, 8, 12, 16, 20, 24, 32, 40)
+"""The numbers of clusters that a cut may have. Neighbouring numbers describe a continuum equally
+well, so a slight change in the data would choose another, and move every boundary."""
 
-LEAST_SHARE_OF_CUT = 0.7
+CUT_DF = 10
+"""The Student-t noise of a cut without replicates, so that a stray value claims no cluster."""
+
+LEAST_SHARE_OF_CUT = 0.8
 """Groups that explain much less than a cut does, such as a few far ones around one that holds all
 the variation, are not a description of the genes."""
 
-LEAST_SHARE_SEPARATED = 0.5
-"""Clusters count as standing apart if this share of them do, since two true groups may touch."""
-
-PLAIN_NOISE_AIC_MARGIN = 30
-"""A free covariance must beat a simple one by this much. The margin keeps chance from deciding when
-there are few samples, and so few parameters."""
-
 ELBOW = 4
-"""The last true group gains this many times the likelihood of any cluster after it. In a continuum
-the gains dwindle evenly."""
+"""A number of clusters stands out if BIC would still choose it with this many times the least
+penalty that does. Rings and lines of genes reach about 3."""
 
-SPACED, WELL_SPACED = 3.0, 4.0
-"""In SDs of the noise, between neighbouring centres. Pieces of a continuum settle two to three
-apart, so the first supports an elbow and the second suggests groups by itself."""
+DEEP_DIP = 0.3
+"""It stands out too if, between every two clusters, the density of genes falls to this share."""
+
+# --- What counts as a dip (selection/separation.py) ---
 
 DIP_LEAST_Z = 2.5
 """A dip in the count of genes between two clusters must exceed this many Poisson SDs, as the
@@ -76,10 +67,6 @@ emptiest of several windows is low by chance."""
 DIP_TUBE_RADIUS = 2.0
 """Genes within about this many SDs of the line between two centres count towards its density, so
 that other clusters do not fill the dip."""
-
-DEEP_DIP = 0.3
-"""To overrule the criterion with fewer groups, no dip may hold over this share of the density at
-its ends."""
 
 # --- Notes on a fit (finding.py) ---
 

@@ -13,11 +13,11 @@ from bayescycle.inference.fdr import benjamini_hochberg
 from bayescycle.inference.wald import numerical_jacobian
 from bayescycle.mixture import rules
 from bayescycle.mixture.estimation.covariates import CovariateCoding
+from bayescycle.mixture.estimation.density import standardise
 from bayescycle.mixture.estimation.estimate import PointEstimate
 from bayescycle.mixture.estimation.likelihood import EStep
 from bayescycle.mixture.estimation.sample_noise import SampleNoise
 from bayescycle.mixture.estimation.structure import Parameters, Structure
-from bayescycle.noise.tails import Gaussian
 
 
 def gene_table(
@@ -29,9 +29,9 @@ def gene_table(
     relative = distances / likelihood.dimensions / typical
     p_values = chdtrc(likelihood.dimensions, distances / max(typical, 1))
     outlier = benjamini_hochberg(p_values) < rules.OUTLIER_FDR
-    if not isinstance(likelihood.structure.tails, Gaussian):
+    if likelihood.expects_strays:
         outlier &= relative > rules.OUTLIER_MISFIT**2
-        outlier &= distances > rules.OUTLIER_UNEXPLAINED * _centre_distances(e_step)
+        outlier &= _unexplained(e_step, labels) > rules.OUTLIER_UNEXPLAINED
     placed = pd.DataFrame(
         {
             "cluster": pd.array(labels + 1, "Int64"),
@@ -53,11 +53,14 @@ def typical_distance(e_step: EStep) -> float:
     return max(float(np.median(per_dimension)), 1e-12)
 
 
-def _centre_distances(e_step: EStep) -> np.ndarray:
-    """Return each gene's squared distance from the mean of all the curves."""
+def _unexplained(e_step: EStep, labels: np.ndarray) -> np.ndarray:
+    """Return each gene's squared distance from its cluster, over that from the mean curve."""
     shares = e_step.parameters.proportions
+    scales = e_step.likelihood.observations.variances, e_step.parameters.log_spreads
+    distances = e_step.distances / standardise(np, np.ones(e_step.distances.shape), *scales)
     offsets = e_step.means - shares @ e_step.means
-    return shares @ e_step.distances - shares @ (offsets @ e_step.precision * offsets).sum(axis=1)
+    whole = shares @ distances - shares @ (offsets @ e_step.precision * offsets).sum(axis=1)
+    return distances[labels, np.arange(len(labels))] / whole.clip(1e-100)
 
 
 def _own_distances(e_step: EStep, labels: np.ndarray) -> np.ndarray:

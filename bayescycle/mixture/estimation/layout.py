@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from bayescycle.arrays import Array
+from bayescycle.data.arms import Arms
 from bayescycle.data.design import Design
 from bayescycle.errors import InputError
 from bayescycle.linear.regression import indicators, span
@@ -67,16 +68,25 @@ class Layout:
         return [*adjustment.terms, *[adjustment.subject_column] * (adjustment.subjects is not None)]
 
     @cached_property
-    def starts(self) -> np.ndarray:
-        """For each environment, the one whose first time is its start.
+    def batches(self) -> np.ndarray:
+        """The `nuisance` without the subjects, as orthonormal columns."""
+        return self.adjustment.beside(self.design.membership)
 
-        That is itself, unless it begins after a control that was sampled only at the outset.
-        """
-        series = [self.design.observed(k) for k in range(len(self.design.names))]
-        late = np.array([times[0] > self.design.all_times[0] for times in series])
-        controls = [k for k, times in enumerate(series) if len(times) == 1 and not late[k]]
-        own = np.arange(len(series))
-        return np.where(late, controls[0], own) if len(controls) == 1 else own
+    @property
+    def root_weights(self) -> np.ndarray:
+        """What makes the samples' own noise alike."""
+        return np.ones(len(self.design)) if self.weights is None else np.sqrt(self.weights)
+
+    @cached_property
+    def arms(self) -> Arms:
+        """The environments that run through time, each with any control that starts it."""
+        return Arms.of(self.design)
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """For each environment, the one whose first time is its start: itself, or its control."""
+        names = self.design.names
+        return np.array([names.index(self.arms.starts.get(name, name)) for name in names])
 
     @cached_property
     def baseline(self) -> np.ndarray:
@@ -88,7 +98,7 @@ class Layout:
         if self.relative_to == "start":
             return indicators(self.starts[design.environment])
         if self.relative_to == "reference":
-            knots = design.observed(0)
+            knots = np.unique(design.times[self.arms.members[0]])
             return np.transpose([np.interp(design.times, knots, hat) for hat in np.eye(len(knots))])
         return np.ones((len(design), int(self.centred)))
 
@@ -100,7 +110,10 @@ class Layout:
             firsts = np.searchsorted(design.cells.environment, np.unique(self.starts))
             chosen = design.membership[:, firsts]
         elif self.relative_to == "reference":
-            chosen = design.membership[:, design.cells.environment == 0]
+            reference = self.arms.members[0]
+            chosen = (design.times[:, None] == np.unique(design.times[reference])) & reference[
+                :, None
+            ]
         return (chosen / chosen.sum(axis=0)).T
 
     @cached_property
@@ -125,7 +138,9 @@ class Layout:
 
     def has_curve(self, points: Design) -> np.ndarray:
         """Return whether clusters have a curve at each point. Against itself, a reference is 0."""
-        return (points.environments != self.design.names[0]) | (self.relative_to != "reference")
+        if self.relative_to != "reference":
+            return np.ones(len(points), bool)
+        return ~np.isin(points.environments, self.design.environments[self.arms.members[0]])
 
     def relative_basis(
         self, basis: Array, at: Array | None = None, points: Design | None = None

@@ -16,6 +16,7 @@ from bayescycle.mixture.estimation.density import (
 )
 from bayescycle.mixture.estimation.observations import Observations
 from bayescycle.mixture.estimation.structure import Parameters, Structure
+from bayescycle.noise.tails import Gaussian
 
 # Smaller probabilities change no sum, and would slow the arithmetic down as denormal numbers.
 _LEAST_LOG = -60.0
@@ -88,6 +89,12 @@ class Likelihood:
             self.constant += observations.gaps.under(projector).log_determinants / 2
         if observations.variances is not None:
             self.constant = self.constant - self.dimensions * np.log(observations.variances) / 2
+
+    @property
+    def expects_strays(self) -> bool:
+        """Whether a few genes may lie far from every cluster, as plain normal noise denies."""
+        normal = isinstance(self.structure.tails, Gaussian)
+        return not normal or self.observations.variances is not None
 
     @cached_property
     def least_log_sd(self) -> float:

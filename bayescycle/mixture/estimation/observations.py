@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayescycle.data.timecourse import TimeCourse
-from bayescycle.linear.regression import regress, span
+from bayescycle.linear.regression import regress
 from bayescycle.mixture.estimation.covariates import CovariateCoding
 from bayescycle.mixture.estimation.layout import Layout
 from bayescycle.mixture.estimation.replicates import GeneNoise, nuisance_fit, within_cells
@@ -145,8 +145,7 @@ def responses(
         removed = nuisance_fit(values, layout)
         values -= removed
         if layout.adjustment.subjects is not None:
-            batches = span(layout.adjustment.beside(layout.design.membership))
-            subject_levels = removed - removed @ batches @ batches.T
+            subject_levels = removed - removed @ layout.batches @ layout.batches.T
     if layout.nuisance.size or layout.baseline.shape[1] > 1:
         baseline = layout.baseline if layout.centred else np.ones((values.shape[1], 1))
         values = regress(values, baseline).residuals

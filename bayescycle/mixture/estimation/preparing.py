@@ -21,7 +21,7 @@ from bayescycle.mixture.estimation.replicates import (
     shows_noise,
     within_cells,
 )
-from bayescycle.mixture.estimation.starts import Subsample
+from bayescycle.mixture.estimation.starts import Subsample, subsample_size
 from bayescycle.mixture.estimation.structure import Structure
 from bayescycle.noise.simple import Spherical
 from bayescycle.noise.tails import Gaussian
@@ -72,7 +72,9 @@ def _departure(genes: Observations, layout: Layout) -> float:
     likelihood = Likelihood(structure, replace(genes, variances=None))
     clusters = int(np.clip(len(genes) // rules.LEAST_GENES_PER_CLUSTER, 1, _PILOT_CLUSTERS))
     covariance, effects = initial_covariance_and_effects(likelihood)
-    subsample = Subsample(likelihood, covariance, effects, clusters, np.random.default_rng(0))
+    subsample = Subsample(
+        likelihood, covariance, effects, subsample_size(clusters), np.random.default_rng(0)
+    )
     e_step = likelihood(
         subsample.parameters(subsample.run(subsample.seed_centres(4, clusters)).best())
     )

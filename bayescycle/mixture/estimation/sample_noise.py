@@ -1,14 +1,15 @@
 """Noise that a cluster's genes share because they were measured in the same samples.
 
 The likelihood takes genes as independent, so its errors vanish as clusters grow. But whatever went
-differently in one flask derivatives a whole cluster, and only more samples average that out.
+differently in one flask moves a whole cluster, and only more samples average that out.
 
 The mean of cluster j in sample s, which belongs to the replicate series r, is taken to be
 
     μ_js + a_jr + g_jr (μ_js − μ_j at the first time) + e_js
 
 The error e is the sample's own, and is correlated between clusters. The offset a and the gain g are
-*lasting* errors: a series, such as one culture, keeps them at all its times.
+*lasting* errors: a series, such as one culture or subject, keeps them at all its times. Where
+samples have weights, the variance of e is that of a sample of weight 1.
 """
 
 from dataclasses import dataclass
@@ -20,7 +21,9 @@ from numpy.polynomial.chebyshev import chebvander
 
 from bayescycle.curves.base import SHAPE_SD
 from bayescycle.data.design import Design
+from bayescycle.linear.regression import indicators
 from bayescycle.mixture import rules
+from bayescycle.mixture.estimation.layout import Layout
 from bayescycle.mixture.estimation.likelihood import EStep
 
 
@@ -61,20 +64,21 @@ class SampleNoise:
         """Estimate the noise of a fit."""
         structure = e_step.likelihood.structure
         design, means = structure.design, e_step.sample_means
-        samples, df = len(design), len(design) - len(design.cells)
+        layout, samples = structure.layout, len(design)
+        df = samples - len(design.cells) - layout.batches.shape[1]
         if df >= rules.FEWEST_NOISE_DF:
             return cls._from_replicates(e_step)
         observed = [design.observed(k) for k in range(len(design.names))]
         spare = samples - sum(map(structure.mean.count, observed))
         if spare >= samples * rules.LEAST_RESIDUAL_SHARE:
             jacobian = structure.jacobian(e_step.parameters, design)[e_step.counts.argmax()]
-            residual = np.eye(samples) - jacobian @ np.linalg.pinv(jacobian, rtol=1e-10)
-            residual -= structure.centred / samples
-            means, df = means - e_step.means, spare
+            columns = np.c_[jacobian, layout.free]
+            residual = np.eye(samples) - columns @ np.linalg.pinv(columns, rtol=1e-10)
+            means, df = means - e_step.means, min(spare, int(_rank(residual)))
         else:
             residual = _high_order_contrasts(design)
             df = residual.shape[1]
-        total, of_genes = _scatter(e_step, means, residual) / max(df, 1)
+        total, of_genes = _scatter(e_step, e_step.values, means, residual) / max(df, 1)
         none = np.zeros(len(means))
         return cls(e_step, total, of_genes, df, False, none, none, 0)
 
@@ -85,26 +89,33 @@ class SampleNoise:
         A replicate is often one culture, sampled again and again. With so few cultures, a cluster
         is given the larger of its own variance and the one pooled over the clusters.
         """
-        design, means, total_weights = (
-            e_step.likelihood.structure.design,
-            e_step.sample_means,
-            e_step.total_weights,
+        layout, means = e_step.likelihood.structure.layout, e_step.sample_means
+        total_weights, values = e_step.total_weights, e_step.values
+        if (levels := e_step.likelihood.observations.subject_levels) is not None:
+            values = values + levels
+            means = means + e_step.weights @ levels / total_weights[:, None].clip(1e-300)
+        roots = layout.root_weights[:, None]
+
+        def scatter(projector: np.ndarray) -> np.ndarray:
+            return _scatter(e_step, values, means, roots * projector)
+
+        own = np.eye(len(roots)) - _projector(
+            roots * np.c_[layout.design.membership, layout.batches]
         )
-        own = np.eye(len(design)) - _projector(design.membership)
         own = np.broadcast_to(own, (len(means), *own.shape))
         parts = []
         for patterns in _lasting_patterns(e_step):
-            patterns = own @ patterns
+            patterns = own @ (roots * patterns)
             part = _projector(patterns)
             # Too few times cannot tell a lasting error from the samples' own.
             part *= _rank(own - part).min() >= rules.FEWEST_NOISE_DF
             parts.append((part, (patterns**2).sum(axis=(1, 2)).clip(1e-12)))
             own = own - part
-        total, of_genes = _scatter(e_step, means, own / np.sqrt(_rank(own))[:, None, None])
+        total, of_genes = scatter(own / np.sqrt(_rank(own))[:, None, None])
         variance, excess = total.diagonal().clip(1e-300), (total - of_genes).diagonal().clip(0)
         sizes = []
         for (part, leverage), unit in zip(parts, (variance, 1), strict=True):
-            squares, by_genes = _scatter(e_step, means, part).diagonal(axis1=1, axis2=2)
+            squares, by_genes = scatter(part).diagonal(axis1=1, axis2=2)
             beyond, scale = squares - by_genes - excess * _rank(part), leverage * unit
             sizes.append(
                 np.maximum(beyond / scale, total_weights @ beyond / (total_weights @ scale)).clip(0)
@@ -143,7 +154,7 @@ class SampleNoise:
             np.sqrt(variance)[:, None, None] * derivatives @ patterns
             for variance, patterns in zip(variances, _lasting_patterns(e_step), strict=True)
         ]
-        return np.concatenate([derivatives, *lasting], axis=-1)
+        return np.concatenate([derivatives / structure.layout.root_weights, *lasting], axis=-1)
 
     def split(self, loadings: np.ndarray) -> list[np.ndarray]:
         """Split loadings in two: on each sample's own error, and on the errors of whole series.
@@ -185,25 +196,30 @@ def _draw_sd_ratios(df: int, size: int, rng: np.random.Generator) -> np.ndarray:
     return np.sqrt(max(df, 1) / rng.chisquare(max(df, 1), (size, 1)))
 
 
-def _series(design: Design) -> np.ndarray:
-    """Return the (samples, series) indicators of each environment's first replicates, and so on."""
-    series = design.environment * len(design) + design.replicate
-    return (series[:, None] == np.unique(series)).astype(float)
+def _series(layout: Layout) -> np.ndarray:
+    """Return the (samples, series) indicators of the subjects, or else of the replicate labels."""
+    design, subjects = layout.design, layout.adjustment.subjects
+    return indicators(
+        design.environment * len(design) + design.replicate if subjects is None else subjects
+    )
 
 
 def _lasting_patterns(e_step: EStep) -> tuple[np.ndarray, np.ndarray]:
     """Return how a series' offset, and its gain, move the samples: ([clusters,] samples, series).
 
-    A gain scales the cluster's response, which is its change since the environment's first time.
+    A gain scales the cluster's response, which is its change since the environment's start.
     """
-    design = e_step.likelihood.structure.design
-    first = np.searchsorted(design.cells.environment, design.environment)
+    layout = e_step.likelihood.structure.layout
+    design = layout.design
+    first = np.searchsorted(design.cells.environment, layout.starts[design.environment])
     response = e_step.means - e_step.means[:, design.membership.argmax(axis=0)[first]]
-    series = _series(design)
+    series = _series(layout)
     return series, response[..., None] * series
 
 
-def _scatter(e_step: EStep, means: np.ndarray, residual: np.ndarray) -> np.ndarray:
+def _scatter(
+    e_step: EStep, values: np.ndarray, means: np.ndarray, residual: np.ndarray
+) -> np.ndarray:
     """Return the products of the clusters' residuals, and what independent genes add to them.
 
     `residual` is (samples, m), or one such matrix for each cluster.
@@ -212,7 +228,7 @@ def _scatter(e_step: EStep, means: np.ndarray, residual: np.ndarray) -> np.ndarr
     genes = np.empty(len(e_step.values))
     for k, matrix in enumerate(residual):
         here = e_step.labels == k
-        genes[here] = (((e_step.values[here] - e_step.means[k]) @ matrix) ** 2).sum(axis=1)
+        genes[here] = (((values[here] - e_step.means[k]) @ matrix) ** 2).sum(axis=1)
     shares = e_step.weights / e_step.total_weights[:, None].clip(1e-300)
     means = (means[:, None] @ residual)[:, 0]
     return np.array([means @ means.T, shares * genes @ shares.T])

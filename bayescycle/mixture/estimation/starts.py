@@ -17,6 +17,11 @@ _SUBSAMPLE_GENES_PER_CLUSTER = 100
 _ITERATIONS = 8
 _MOST_SWAPS = 8
 _LEAST_GENES = 4.5
+# A thorough search. For each heat, the share of the runs that take part, and their iterations.
+_HEATS = ((1.0, 10), (0.4, 14), (0.125, 30))
+_THOROUGH_RUNS, _THOROUGH_GENES, _THOROUGH_AXES = 48, 10_000, 24
+# There are fewer runs if the first heat would hold more memberships than this.
+_MOST_MEMBERSHIPS = 6_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +32,9 @@ class ShortRuns:
     centres: np.ndarray
     scores: np.ndarray
 
-    def best(self) -> "ShortRuns":
-        """Return the best run, as a batch of one."""
-        keep = [self.scores.argmax()]
+    def best(self, count: int = 1) -> "ShortRuns":
+        """Return the best few runs, as a batch."""
+        keep = np.argsort(-self.scores, kind="stable")[:count]
         return ShortRuns(self.memberships[keep], self.centres[keep], self.scores[keep])
 
 
@@ -56,7 +61,7 @@ class Subsample:
         likelihood: Likelihood,
         covariance: np.ndarray,
         effects: np.ndarray,
-        clusters: int,
+        size: int,
         rng: np.random.Generator,
     ):
         self.likelihood, self.covariance, self.effects = likelihood, covariance, effects
@@ -70,7 +75,6 @@ class Subsample:
             squares - 2 * weighted @ self.origin + self.origin @ whitening.precision @ self.origin
         )
         from_mean = from_mean.clip(0) + 1e-300
-        size = _subsample_size(clusters)
         inclusion = size * (1 + from_mean / from_mean.mean()) / (2 * len(values))
         inclusion = inclusion.clip(max=1) if len(values) > 2 * size else np.ones(len(values))
         self.rows = np.flatnonzero(rng.random(len(values)) < inclusion)
@@ -92,16 +96,37 @@ class Subsample:
         """Return the coordinates of profiles over the samples."""
         return ((profiles - self.origin) @ self.axes / self.unit).astype(np.float32)
 
+    def keep_principal_axes(self, count: int) -> None:
+        """Let the centres differ only along the axes on which the genes vary most."""
+        if self.axes.shape[1] > count:
+            axes = np.linalg.eigh(self.points.T * self.weights @ self.points)[1]
+            self.axes = self.axes @ axes[:, -count:]
+            self.points = self.coordinates(self.values)
+
     def seed_centres(self, runs: int, clusters: int) -> np.ndarray:
         """Return centres for independent runs, by greedy k-means++."""
         first = self._draw_genes(np.tile(self.weights, (runs, 1)), 1)
         return self.add_centres(self.points[first], clusters - 1, trials=4)
 
+    def inherit_centres(self, near: Parameters, clusters: int) -> np.ndarray:
+        """Return centres for a few runs from an earlier fit, with some added or dropped."""
+        known = self.coordinates(
+            self.likelihood.structure.means(np, near.coefficients, near.shapes)
+        )
+        if len(known) > clusters:
+            return without(known, np.arange(len(known)))[:, :clusters]
+        copies = 1 if len(known) == clusters else 4
+        return self.add_centres(np.tile(known, (copies, 1, 1)), clusters - len(known), 4)
+
     def add_centres(self, centres: np.ndarray, more: int, trials: int) -> np.ndarray:
         """Add centres to each run, each the best of a few genes far from those that it has."""
         inside = np.einsum("gd,gd->g", self.points, self.points)
         nearest, runs = self._distances(centres, inside).min(axis=1), np.arange(len(centres))
+        far = int(np.ceil(_LEAST_GENES))
         for _ in range(more):
+            if self.likelihood.expects_strays and len(inside) > 2 * far:
+                # Genes too few for a cluster draw a centre no more than the next farthest do.
+                nearest = np.minimum(nearest, np.partition(nearest, -far, axis=1)[:, [-far]])
             candidates = self.points[self._draw_genes(nearest * self.weights, trials)]
             after = np.minimum(self._distances(candidates, inside), nearest[:, None])
             best = (after @ self.weights).argmin(axis=1)
@@ -181,7 +206,7 @@ class Subsample:
         return np.array([row.searchsorted(at) for row, at in zip(cumulative, levels, strict=True)])
 
 
-def _subsample_size(clusters: int) -> int:
+def subsample_size(clusters: int) -> int:
     return max(_SUBSAMPLE_GENES, _SUBSAMPLE_GENES_PER_CLUSTER * clusters)
 
 
@@ -242,24 +267,39 @@ def best_start(
     `near` is a fit of the same structure with any number of clusters. It supplies the covariance,
     and its centres compete too, with some added or dropped.
     """
+    size = subsample_size(clusters)
     if near is None:
         # The covariance of one cluster would hide the groups in the noise, so begin without any.
         observations, few = likelihood.observations, likelihood
         # A part of the genes will do, unless it could lack a covariate's rare category.
         if not observations.covariates.size:
-            stride = max(len(observations) // _subsample_size(clusters), 1)
+            stride = max(len(observations) // size, 1)
             few = Likelihood(likelihood.structure, observations.take(slice(0, None, stride)))
-        subsample = Subsample(few, *initial_covariance_and_effects(likelihood), clusters, rng)
+        subsample = Subsample(few, *initial_covariance_and_effects(likelihood), size, rng)
         rough = subsample.parameters(subsample.run(subsample.seed_centres(2, clusters), 4).best())
         given = np.eye(clusters)[:, few(rough).distances.argmin(axis=0)]
         near = m_step(few(rough, given), pattern_steps=3)
-    subsample = Subsample(likelihood, near.covariance, near.effects, clusters, rng)
-    known = subsample.coordinates(likelihood.structure.means(np, near.coefficients, near.shapes))
-    if len(known) > clusters:
-        inherited = without(known, np.arange(len(known)))[:, :clusters]
-    else:
-        copies = 1 if len(known) == clusters else 4
-        inherited = subsample.add_centres(np.tile(known, (copies, 1, 1)), clusters - len(known), 4)
+    subsample = Subsample(likelihood, near.covariance, near.effects, size, rng)
+    inherited = subsample.inherit_centres(near, clusters)
     runs = subsample.run(np.concatenate([subsample.seed_centres(starts, clusters), inherited]))
     independent = ShortRuns(runs.memberships[:starts], runs.centres[:starts], runs.scores[:starts])
     return subsample.parameters(subsample.swap_centres(runs.best(), 7)), subsample, independent
+
+
+def thorough_start(
+    likelihood: Likelihood, clusters: int, rng: np.random.Generator, near: Parameters
+) -> Parameters:
+    """Return the winner of heats between many starts, on far more genes than `best_start` uses.
+
+    A continuum has many optima of nearly equal height. Unless the highest is found, another seed or
+    a slight change in the data gives other clusters.
+    """
+    subsample = Subsample(likelihood, near.covariance, near.effects, _THOROUGH_GENES, rng)
+    subsample.keep_principal_axes(max(_THOROUGH_AXES, clusters))
+    count = int(np.clip(_MOST_MEMBERSHIPS / clusters / len(subsample.rows), 4, _THOROUGH_RUNS))
+    inherited = subsample.inherit_centres(near, clusters)[:2]
+    centres = np.concatenate([inherited, subsample.seed_centres(count - len(inherited), clusters)])
+    runs = subsample.run(centres, _HEATS[0][1])
+    for share, iterations in _HEATS[1:]:
+        runs = subsample.run(runs.best(int(np.ceil(share * count))).centres, iterations)
+    return subsample.parameters(runs.best())

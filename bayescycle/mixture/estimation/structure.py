@@ -208,8 +208,9 @@ class Structure:
     def parameter_count(self, clusters: int, covariates: int) -> int:
         """Return the number of parameters that the data can determine, for AIC and BIC."""
         layout, baselines = self.layout, self.layout.baseline.shape[1]
-        counts = [self.mean.count(self.design.observed(k)) for k in range(len(self.design.names))]
-        per_cluster = sum(counts) - (counts[0] if layout.relative_to == "reference" else baselines)
+        curves = np.unique(self.design.environment[layout.has_curve(self.design)])
+        per_cluster = sum(self.mean.count(self.design.observed(k)) for k in curves)
+        per_cluster -= 0 if layout.relative_to == "reference" else baselines
         effects = covariates * (len(self.effect_basis) - baselines)
         noise = _covariance_count(self.covariance, layout)
         spreads = (clusters - 1) * (self.spread == "own")

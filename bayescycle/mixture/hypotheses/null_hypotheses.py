@@ -52,6 +52,11 @@ class NullHypotheses:
         """The design of the samples."""
         return self.e_step.likelihood.structure.design
 
+    @property
+    def compares_environments(self) -> bool:
+        """Whether the sides are one cluster's curves, and not two clusters'."""
+        return len(set(self.environments)) > 1
+
     @cached_property
     def points(self) -> Design:
         """The times of each side in turn."""
@@ -89,14 +94,17 @@ class NullHypotheses:
     @cached_property
     def directions(self) -> np.ndarray:
         """Orthonormal ways in which the curves can differ, as (hypotheses, times, directions)."""
-        if not len(self.times) or not len(self.clusters):
+        structure = self.e_step.likelihood.structure
+        fitted = structure.layout.has_curve(self.points)
+        if not fitted.any() or not len(self.clusters):
             return np.zeros((len(self.clusters), len(self.times), 0))
+        sides = self.jacobian[:, fitted[:: len(self.times)]]
         # Where the curves are centred, their Jacobian may lack the level that a difference has.
-        level = np.ones((*self.jacobian.shape[:-1], 1))
-        jacobian = self.centring @ np.concatenate([self.jacobian, level], axis=-1)
+        level = np.ones((*sides.shape[:-1], 1))
+        jacobian = self.centring @ np.concatenate([sides, level], axis=-1)
         axes, sizes, _ = np.linalg.svd(jacobian, full_matrices=False)
         spanned = sizes > 1e-8 * sizes[..., :1]
-        mean = self.e_step.likelihood.structure.mean
+        mean = structure.mean
         counts = [mean.count(self.design.observed(k)) - self.shift for k in self.environments]
         size = min(spanned.sum(axis=-1).max(axis=0).min(), *counts)
         shared = (axes * spanned[..., None, :] @ axes.mT).sum(axis=1)
@@ -112,6 +120,10 @@ class NullHypotheses:
         """Why the hypotheses constrain nothing, if `df` is not positive."""
         if not len(self.times):
             return "the environments' times do not overlap"
+        if self.compares_environments and len(self.times) == 1:
+            return f"the environments share only time {self.times[0]:g}"
+        if not self.e_step.likelihood.structure.layout.has_curve(self.points).any():
+            return "relative to the reference, every curve is zero there"
         return "any two curves with so few times or parameters satisfy the hypothesis"
 
     def angle(self, values: np.ndarray) -> np.ndarray:
@@ -137,11 +149,16 @@ class NullHypotheses:
 
 
 def environment_hypotheses(
-    e_step: EStep, pairs: Pairs | None, clusters: Sequence[int] | None
+    e_step: EStep, pairs: Pairs | None, clusters: Sequence[int] | None, shift: bool = False
 ) -> list[NullHypotheses]:
-    """State test (10): over all environments, for every pair ("all"), or for the named pairs."""
-    design = e_step.likelihood.structure.design
-    everywhere = tuple(range(len(design.names)))
+    """State test (10): over all environments, for every pair ("all"), or for the named pairs.
+
+    With `shift`, the curves may differ by a constant, so that only their responses are compared.
+    A control that merely starts the other environments is not among them.
+    """
+    layout = e_step.likelihood.structure.layout
+    design = layout.design
+    everywhere = tuple(map(design.names.index, layout.arms.names))
     if pairs is None:
         groups = [everywhere] if len(everywhere) > 1 else []
     elif isinstance(pairs, str) and pairs == "all":
@@ -149,9 +166,16 @@ def environment_hypotheses(
     else:
         groups = [tuple(_environment(design, name) for name in pair) for pair in _pairs(pairs)]
     chosen = _clusters(e_step, clusters)[:, None]
+    # Curves from their own starts have lost their constants. Those from one control have none.
+    free = shift or layout.relative_to == "start"
     return [
         NullHypotheses(
-            e_step, "environment", chosen.repeat(len(group), 1), group, _common_times(design, group)
+            e_step,
+            "interaction" if shift else "environment",
+            chosen.repeat(len(group), 1),
+            group,
+            _common_times(design, group),
+            free and len(set(layout.starts[list(group)])) > 1,
         )
         for group in groups
     ]
@@ -183,11 +207,15 @@ def cluster_hypotheses(
     ]
 
 
-def all_hypotheses(e_step: EStep, relation: str) -> list[list[NullHypotheses]]:
+def all_hypotheses(
+    e_step: EStep, relation: str, interactions: bool = False
+) -> list[list[NullHypotheses]]:
     """State every hypothesis, in families within which false discoveries are controlled."""
-    several = len(e_step.likelihood.structure.design.names) > 2
+    several = len(e_step.likelihood.structure.layout.arms.names) > 2
     environments = [
-        environment_hypotheses(e_step, pairs, None) for pairs in (None, "all")[: 1 + several]
+        environment_hypotheses(e_step, pairs, None, shift)
+        for shift in (False, True)[: 1 + interactions]
+        for pairs in (None, "all")[: 1 + several]
     ]
     return environments + [
         cluster_hypotheses(e_step, kind, None, None) for kind in (None, relation)

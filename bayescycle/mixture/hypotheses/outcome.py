@@ -48,7 +48,7 @@ def tabulate(
 def _subject(hypotheses: NullHypotheses) -> dict[str, Any]:
     names = [hypotheses.design.names[k] for k in hypotheses.environments]
     subject: dict[str, Any] = {"test": hypotheses.test, "cluster": hypotheses.clusters[:, 0] + 1}
-    if hypotheses.test != "environment":
+    if not hypotheses.compares_environments:
         return subject | {"other_cluster": hypotheses.clusters[:, 1] + 1, "environment": names[0]}
     # A test over three or more environments names none.
     pair = {"environment": names[0], "other_environment": names[1]}

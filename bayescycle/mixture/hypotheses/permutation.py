@@ -8,6 +8,7 @@ from scipy.special import fdtrc
 from bayescycle.data.design import Design
 from bayescycle.inference.hypothesis import resampled_p_value
 from bayescycle.inference.resampling import resample
+from bayescycle.linear.regression import indicators
 from bayescycle.mixture import rules
 
 _SHUFFLES_PER_TIME = 2000
@@ -17,14 +18,19 @@ type Stratum = tuple[np.ndarray, np.ndarray]
 
 
 def compare_within_times(
-    values: np.ndarray, design: Design, environments: tuple[int, ...], seed: int
+    values: np.ndarray, design: Design, environments: tuple[int, ...], shift: bool, seed: int
 ) -> np.ndarray | None:
     """Return a p-value for each row of (series, samples), or None if the design allows no test.
 
     Permuting labels is exact, whatever outliers there are and however the variance changes with
     time. But it cannot credit a difference at only one or two times, however large. So an F test,
     at the times where every environment is replicated, gets a tenth of the level (Bonferroni).
+
+    With `shift`, the environments may differ by constants, which are estimated and taken out.
     """
+    if shift:
+        values = _less_constants(values, design, environments)
+    spent = shift * (len(environments) - 1)
     strata = []
     for time in design.all_times:
         samples = np.isin(design.environment, environments) & (design.times == time)
@@ -35,13 +41,24 @@ def compare_within_times(
     replicated = [(here, groups) for here, groups in strata if groups.sum(axis=0).min() > 1]
     enough = prod(_partitions(groups) for _, groups in strata) >= rules.FEWEST_RELABELLINGS
     if not enough:
-        return _f_test(replicated) if len(replicated) > 1 else None
+        return _f_test(replicated, spent) if len(replicated) > 1 else None
     permuted = _permutation_test(strata, np.random.default_rng(seed))
-    if not replicated:
+    if len(replicated) <= shift:
         return permuted
     return np.minimum(
-        permuted / (1 - rules.F_TEST_SHARE), _f_test(replicated) / rules.F_TEST_SHARE
+        permuted / (1 - rules.F_TEST_SHARE), _f_test(replicated, spent) / rules.F_TEST_SHARE
     ).clip(max=1)
+
+
+def _less_constants(
+    values: np.ndarray, design: Design, environments: tuple[int, ...]
+) -> np.ndarray:
+    """Subtract each environment's effect in the additive model of time and environment."""
+    own = (design.environment[:, None] == environments).astype(float)
+    compared = own.any(axis=1)
+    columns = np.c_[own, indicators(design.time)][compared]
+    effects = np.linalg.lstsq(columns, values[:, compared].T)[0][: len(environments)]
+    return values - (own @ effects).T
 
 
 def _between(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -66,12 +83,15 @@ def _permutation_test(strata: list[Stratum], rng: np.random.Generator) -> np.nda
     return resampled_p_value(observed * (1 - 1e-9), permuted.T)
 
 
-def _f_test(strata: list[Stratum]) -> np.ndarray:
-    """Judge each time by its own variance or by the pooled one, whichever is larger."""
+def _f_test(strata: list[Stratum], spent: int) -> np.ndarray:
+    """Judge each time by its own variance or by the pooled one, whichever is larger.
+
+    `spent` degrees of freedom between the groups have been taken out already.
+    """
     between = np.array([_between(values, groups) for values, groups in strata])
     within = np.array([(values**2).sum(axis=1) for values, _ in strata]) - between
     samples, groups = np.array([groups.shape for _, groups in strata]).T
-    between_df, within_df = (groups - 1).sum(), samples - groups
+    between_df, within_df = max((groups - 1).sum() - spent, 1), samples - groups
     variance = np.maximum(within / within_df[:, None], within.sum(axis=0) / within_df.sum())
     statistic = (between / variance.clip(1e-300)).sum(axis=0) / between_df
     return fdtrc(between_df, within_df.sum(), statistic)

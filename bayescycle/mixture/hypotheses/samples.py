@@ -11,30 +11,19 @@ A hypothesis is rejected only if it fails every check, so its p-value is the lar
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from bayescycle.arrays import Array
-from bayescycle.curves.polynomial import PerTime
-from bayescycle.data.design import Design
-from bayescycle.linear.terms import Adjustment
 from bayescycle.mixture import rules
-from bayescycle.mixture.estimation.em import from_means, maximise
 from bayescycle.mixture.estimation.estimate import PointEstimate
-from bayescycle.mixture.estimation.layout import Layout
-from bayescycle.mixture.estimation.likelihood import Likelihood
-from bayescycle.mixture.estimation.structure import Parameters, Structure
+from bayescycle.mixture.estimation.restating import refit, restate
 from bayescycle.mixture.hypotheses.errors import CurveErrors
 from bayescycle.mixture.hypotheses.null_hypotheses import NullHypotheses
 from bayescycle.mixture.hypotheses.outcome import NO_REPLICATES, Outcome
 from bayescycle.mixture.hypotheses.permutation import compare_within_times
-from bayescycle.noise.base import Covariance
 
 _FEW_TIMES = "too few of the compared times have replicates"
 _FEW_SHARED = "the environments were sampled at too few of the same times"
-_REFIT_TOLERANCE_PER_GENE = 1e-4
-_REFIT_CYCLES = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +47,8 @@ class SampleTests:
             return Outcome.untestable(_FEW_SHARED)
         usable = shared & replicated
         too_few = _FEW_TIMES if shared.all() or not replicated[shared].all() else _FEW_SHARED
+        if hypotheses.compares_environments and len(hypotheses.times) == 1:
+            too_few = hypotheses.why_untestable
         checked = replace(hypotheses, times=hypotheses.times[usable])
         if usable.mean() < rules.LEAST_SHARE_OF_TIMES or checked.df < 1:
             return Outcome.untestable(too_few)
@@ -73,9 +64,11 @@ class SampleTests:
         means = means[hypotheses.clusters[..., None], at[:, usable].argmax(axis=-1)]
         errors = CurveErrors.of(checked, checked.directions, sandwich, self.estimate.sample_noise)
         p_value = np.maximum(p_value, errors.test(means)[1])
-        if hypotheses.test == "environment":
+        if hypotheses.compares_environments:
             means = self.unlabelled_means[hypotheses.clusters[:, 0]]
-            permuted = compare_within_times(means, design, hypotheses.environments, self.seed)
+            permuted = compare_within_times(
+                means, design, hypotheses.environments, hypotheses.shift, self.seed
+            )
             if permuted is None:
                 return Outcome.untestable(too_few)
             p_value = np.maximum(p_value, permuted)
@@ -94,15 +87,20 @@ class SampleTests:
         between = design.membership @ np.linalg.pinv(design.membership) - pooled
         variance = np.vdot(between, self._covariance) / np.trace(between)
         matrix = pooled @ self._covariance @ pooled + variance * (np.eye(len(design)) - pooled)
-        likelihood, start = self._free_means(np.arange(len(design)), matrix)
-        tolerance = _REFIT_TOLERANCE_PER_GENE * len(self.estimate.e_step.values)
-        return maximise(likelihood, start, tolerance, _REFIT_CYCLES).e_step.sample_means
+        means = refit(
+            restate(self.estimate.e_step, np.arange(len(design)), matrix, None)
+        ).sample_means
+        # Taking out batches and subjects took some of the scatter between replicates with them.
+        df, layout = len(design) - len(design.cells), self.estimate.structure.layout
+        cells = means @ (between + pooled)
+        return cells + (means - cells) * np.sqrt(df / max(df - layout.nuisance.shape[1], 1))
 
     @cached_property
     def held_out(self) -> tuple[np.ndarray, np.ndarray]:
         """Each cluster's cross-fitted mean in each cell, and the sandwich that goes with them."""
         e_step, design = self.estimate.e_step, self.estimate.structure.design
-        seen = ~e_step.likelihood.observations.missing
+        genes = e_step.likelihood.observations
+        seen = ~genes.missing
         replicates = design.membership.sum(axis=0)
         folds = int(min(design.replicate.max() + 1, rules.MOST_FOLDS))
         # Replicates of one number stay together, since they may be one batch or one culture.
@@ -112,10 +110,9 @@ class SampleTests:
         means, members = np.empty(e_step.means.shape), []
         for fold in range(folds):
             out = fold_of == fold
-            kept = np.flatnonzero(~out)
-            likelihood, parameters = self._free_means(kept, self._covariance[np.ix_(kept, kept)])
+            placed = restate(e_step, np.flatnonzero(~out), self._covariance, genes.variances)
             weights = np.zeros(e_step.weights.shape)
-            weights[:, likelihood.observations.rows] = likelihood(parameters).weights
+            weights[:, placed.likelihood.observations.rows] = placed.weights
             weights += 1e-12
             means[:, out] = weights @ (e_step.values * seen)[:, out] / (weights @ seen[:, out])
             members.append(weights / np.linalg.norm(weights, axis=1, keepdims=True))
@@ -128,41 +125,3 @@ class SampleTests:
     @cached_property
     def _covariance(self) -> np.ndarray:
         return self.estimate.structure.matrix(np, self.estimate.parameters.covariance)
-
-    def _free_means(self, samples: np.ndarray, matrix: np.ndarray) -> tuple[Likelihood, Parameters]:
-        """Restate the fit on some samples, each with a free mean, under a given covariance."""
-        e_step, structure = self.estimate.e_step, self.estimate.structure
-        design = Design(np.arange(float(len(samples))), np.repeat("all", len(samples)))
-        layout = structure.layout
-        baseline = Layout(
-            design,
-            "mean" if layout.centred else None,
-            layout.baseline[samples],
-            Adjustment(len(samples)),
-        )
-        free = Structure(baseline, PerTime(), _KnownPattern(matrix), structure.tails)
-        missing = e_step.likelihood.observations.missing[:, samples]
-        genes = replace(
-            e_step.likelihood.observations,
-            values=np.ascontiguousarray(e_step.values[:, samples]),
-            missing=missing,
-            covariates=np.zeros((len(missing), 0)),
-            rows=np.arange(len(missing)),
-        )
-        likelihood = Likelihood(free, genes.take((~missing).sum(axis=1) > structure.centred))
-        proportions, effects = e_step.parameters.proportions.clip(1e-300), np.zeros((0, 1))
-        means = e_step.means[:, samples]
-        return likelihood, from_means(likelihood, means, proportions, np.zeros(1), effects)
-
-
-@dataclass(frozen=True, eq=False)
-class _KnownPattern(Covariance):
-    """A multiple of a known matrix."""
-
-    given: np.ndarray
-
-    def pattern_size(self, cells: Design) -> int:
-        return 0
-
-    def pattern(self, xp: Any, parameters: Array, cells: Design) -> Array:
-        return self.given

@@ -1,4 +1,4 @@
-"""The families that a search tries when the user names none. The first of each is the loosest."""
+"""The families that a search tries when the user names none."""
 
 from collections.abc import Iterable
 
@@ -54,15 +54,10 @@ def covariances(design: Design, genes: int) -> tuple[Covariance, ...]:
         serial.append(AR1("time"))
     if len(design.names) > 1:
         serial.append(PerEnvironment(AR1()))
-    if not supports_unstructured(design, genes):
-        return (
-            (*serial, Spherical())
-            if genes >= rules.GENES_PER_ENVIRONMENT_SERIAL * len(design.names)
-            else (Spherical(),)
-        )
-    if genes >= rules.GENES_PER_CELL_UNSTRUCTURED * len(design.cells):
-        return Unstructured(), *serial, Spherical()
-    return *serial, Spherical(), Unstructured()
+    if len(design.cells) <= min(rules.MOST_UNSTRUCTURED_CELLS, (genes - 20) / 2):
+        return *serial, Spherical(), Unstructured()
+    enough = genes >= rules.GENES_PER_ENVIRONMENT_SERIAL * len(design.names)
+    return (*serial, Spherical()) if enough else (Spherical(),)
 
 
 def tails(design: Design, genes: int, clusters: int) -> tuple[Tails, ...]:
@@ -81,11 +76,6 @@ def heavy_tails(df: int, design: Design, genes: int, clusters: int) -> Tails:
     if genes <= 2 * exact:
         return Gaussian()
     return StudentT(max(df, int(np.ceil(exact * len(design) / (genes - exact)))))
-
-
-def supports_unstructured(design: Design, genes: int) -> bool:
-    """Return whether a free covariance can be estimated, and in reasonable time."""
-    return len(design.cells) <= min(rules.MOST_UNSTRUCTURED_CELLS, (genes - 20) / 2)
 
 
 def _overshoot(curve: Curve, observed: np.ndarray) -> float:

@@ -20,7 +20,13 @@ from bayescycle.mixture.estimation.em import (
 from bayescycle.mixture.estimation.layout import Layout
 from bayescycle.mixture.estimation.likelihood import EStep, Likelihood
 from bayescycle.mixture.estimation.observations import Observations
-from bayescycle.mixture.estimation.starts import ShortRuns, Subsample, best_start, split_and_merge
+from bayescycle.mixture.estimation.starts import (
+    ShortRuns,
+    Subsample,
+    best_start,
+    split_and_merge,
+    thorough_start,
+)
 from bayescycle.mixture.estimation.structure import Parameters, Structure
 from bayescycle.mixture.selection.separation import adjusted_rand, explained
 from bayescycle.noise.base import Covariance
@@ -111,6 +117,12 @@ class Search:
         if near is None:
             self._started = (self.purpose, families, clusters), subsample, runs
         return self._climb(families, likelihood, start, _ROUGH_CYCLES)
+
+    def fit_thoroughly(self, clusters: int, near: Trial) -> Trial:
+        """Fit a trial's families from many starts, so that chance has no say in the result."""
+        likelihood = self._likelihood(near.families)
+        start = thorough_start(likelihood, clusters, self.rng, near.parameters)
+        return self._climb(near.families, likelihood, start, _ROUGH_CYCLES)
 
     def adapt(self, trial: Trial, families: Families, cycles: int = _ROUGH_CYCLES) -> Trial:
         """Fit other families, starting from a trial's memberships."""

@@ -49,7 +49,12 @@ def test_the_table_has_a_row_for_each_hypothesis(fit):
         *("effect", "statistic", "p_value", "q_value", "method"),
     ]
     counts = fit.tests["test"].value_counts().to_dict()
-    assert counts == {"environment": 4 + 3 * 4, "same_curve": 3 * 6, "related_curve": 3 * 6}
+    assert counts == {
+        "environment": 4 + 3 * 4,
+        "interaction": 4 + 3 * 4,
+        "same_curve": 3 * 6,
+        "related_curve": 3 * 6,
+    }
     assert not fit.tests.duplicated(list(fit.tests.columns[:5])).any()
     assert fit.tests["p_value"].between(0, 1).all()
 
@@ -146,7 +151,7 @@ def test_the_permutation_test_matches_a_full_enumeration():
     values = np.random.default_rng(0).normal(size=(3, 3, 4)) + np.array([[1.5], [0], [0]])
     squares = (values - values.mean(axis=1, keepdims=True)) ** 2
     every = np.array([squares[:, pick, range(4)].sum(1) for pick in product(range(3), repeat=4)])
-    found = compare_within_times(values.reshape(3, 12), design, (0, 1), seed=0)
+    found = compare_within_times(values.reshape(3, 12), design, (0, 1), shift=False, seed=0)
     np.testing.assert_allclose(found, (every >= every[0]).mean(axis=0), atol=0.025)
 
 
@@ -199,7 +204,7 @@ def test_a_pattern_holds_only_clusters_that_are_all_alike():
 
 def test_one_cluster_has_no_pairs():
     single = model(1).fit(simulate())
-    assert set(single.tests["test"]) == {"environment"}
+    assert set(single.tests["test"]) == {"environment", "interaction"}
     assert single.patterns()["patterns"].tolist() == [1, 1, 1]
 
 

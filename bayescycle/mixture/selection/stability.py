@@ -1,0 +1,61 @@
+"""How well each cluster recurs.
+
+A probability of membership says only that a gene is far from a boundary, and pure noise has many
+such genes. Stability is Cohen's κ between two clusterings on whether genes are in the cluster:
+1 if they always agree, and 0 if they agree as often as chance has it.
+"""
+
+import numpy as np
+
+from bayescycle.mixture.estimation.likelihood import EStep
+from bayescycle.mixture.estimation.replicates import shows_noise
+from bayescycle.mixture.estimation.restating import refit, restate
+from bayescycle.mixture.estimation.starts import Subsample, subsample_size
+
+_STARTS, _ITERATIONS = 10, 25
+
+
+def stability(e_step: EStep, seed: int) -> np.ndarray:
+    """Return κ between halves of the replicates or, without any, between starts."""
+    if e_step.parameters.clusters == 1:
+        return np.array([np.nan])
+    if shows_noise(e_step.likelihood.structure.layout):
+        return _between_replicates(e_step)
+    return _between_starts(e_step, np.random.default_rng(seed))
+
+
+def _between_replicates(e_step: EStep) -> np.ndarray:
+    """Cluster the odd replicates of every cell, and the even ones, each starting from the fit."""
+    structure, genes = e_step.likelihood.structure, e_step.likelihood.observations
+    design, matrix = structure.design, structure.matrix(np, e_step.parameters.covariance)
+    together = design.cell[:, None] == design.cell
+    rank = (together & (design.replicate[:, None] > design.replicate)).sum(axis=1)
+    labels = np.full((2, len(genes)), -1)
+    for half in range(2):
+        samples = np.flatnonzero((together.sum(axis=1) > 1) & (rank % 2 == half))
+        if len(samples) <= np.linalg.matrix_rank(structure.layout.baseline[samples]):
+            return np.full(e_step.parameters.clusters, np.nan)
+        found = refit(restate(e_step, samples, matrix, genes.variances))
+        labels[half, found.likelihood.observations.rows] = found.labels
+    first, second = labels[:, (labels >= 0).all(axis=0)]
+    return (
+        _kappas(first, second, np.ones(len(first)), e_step.parameters.clusters).diagonal().clip(0)
+    )
+
+
+def _between_starts(e_step: EStep, rng: np.random.Generator) -> np.ndarray:
+    """Average, over independent starts, each cluster's agreement with its nearest match."""
+    parameters, count = e_step.parameters, e_step.parameters.clusters
+    size = subsample_size(count)
+    genes = Subsample(e_step.likelihood, parameters.covariance, parameters.effects, size, rng)
+    runs = genes.run(genes.seed_centres(_STARTS, count), _ITERATIONS).memberships.argmax(axis=1)
+    labels = e_step.labels[genes.rows]
+    return np.mean([_kappas(labels, run, genes.weights, count).max(axis=1) for run in runs], axis=0)
+
+
+def _kappas(first: np.ndarray, second: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    """Return κ for being in each cluster of `first`, and in each of `second`."""
+    both = np.bincount(first * count + second, weights, count**2).reshape(count, count)
+    both = both / max(both.sum(), 1)
+    one, other = both.sum(axis=1, keepdims=True), both.sum(axis=0)
+    return 2 * (both - one * other) / (one + other - 2 * one * other).clip(1e-12)
