@@ -193,7 +193,7 @@ class EnvironmentMixture:
         options = self._options(observations, data.sample_table)
         search = Search(observations, preparation.layout, self.criterion, self.starts, seed)
         choice = choose(search, options)
-        trial, optimum, starts = search.finish(choice.trial)
+        trial, optimum, starts = search.finish(choice.trial, choice.free_spreads)
         e_step = optimum.e_step
         parameters = e_step.parameters
         if self.priors:

@@ -3,6 +3,12 @@
 Numerical tolerances and limits on input stay where they are used.
 """
 
+# --- Grouping by shape (estimation/preparing.py) ---
+
+SHAPE_FLOOR = 0.1
+"""The share of the median variance that is added to a gene's own before it is scaled. It holds back
+only nearly constant genes. With more, weak responses stay small, and gather in a flat cluster."""
+
 # --- Which families are tried (selection/candidates.py) ---
 
 MOST_FREE_TIMES = 60
@@ -47,7 +53,7 @@ well, so a slight change in the data would choose another, and move every bounda
 CUT_DF = 10
 """The Student-t noise of a cut without replicates, so that a stray value claims no cluster."""
 
-LEAST_SHARE_OF_CUT = 0.8
+LEAST_SHARE_OF_CUT = 0.75
 """Groups that explain much less than a cut does, such as a few far ones around one that holds all
 the variation, are not a description of the genes."""
 

@@ -42,7 +42,7 @@ def test_the_tables_hold_the_simulated_truth(out, grafts):
     assert list(genes["gene"]) == list(grafts.data.genes)
     assert adjusted_rand_score(grafts.labels, genes["cluster"]) > 0.9
     tests = pd.read_csv(out / "tests.csv")
-    assert set(tests["test"]) == {"environment", "same_curve", "related_curve"}
+    assert set(tests["test"]) == {"environment", "interaction", "same_curve", "related_curve"}
 
 
 def test_the_saved_fit_is_the_one_in_the_tables(out):

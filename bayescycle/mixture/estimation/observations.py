@@ -92,8 +92,8 @@ class Preparation:
     coding : CovariateCoding
         How the table of covariates becomes numbers.
     floor : float or None
-        To group by shape, a gene is divided by sqrt(its variance + floor). The floor, which is the
-        median variance, keeps the noise of flat genes from being blown up into a shape.
+        To group by shape, a gene is divided by sqrt(its variance + floor). The floor keeps the
+        noise of a nearly constant gene from being blown up into a shape.
     noise : GeneNoise or None
     """
 

@@ -50,7 +50,9 @@ def prepare(
         noise = GeneNoise.of(within_cells(responses(usable.values, weighed)[0], weighed))
         layout = weighed if noise else layout
     if by_shape:
-        floor = float(np.median(np.nanvar(responses(usable.values, layout)[0], axis=1)))
+        floor = rules.SHAPE_FLOOR * float(
+            np.median(np.nanvar(responses(usable.values, layout)[0], axis=1))
+        )
     preparation = Preparation(layout, coding, floor, noise)
     genes = preparation.apply(data, covariates)
     if noise is None or genes.variances is None:

@@ -23,7 +23,7 @@ from bayescycle.mixture.procedure import Procedure
 from bayescycle.mixture.selection import candidates
 from bayescycle.mixture.selection.search import Families, Search, Trial
 from bayescycle.mixture.selection.separation import separated
-from bayescycle.mixture.selection.signal import signal_p_value
+from bayescycle.mixture.selection.signal import has_signal
 from bayescycle.noise.base import Covariance
 from bayescycle.noise.simple import Spherical, Unstructured
 from bayescycle.noise.tails import Gaussian, Tails
@@ -53,11 +53,16 @@ class Options:
 
 @dataclass(frozen=True)
 class Choice:
-    """The chosen trial, and the `kind` of finding that it is: see `Finding`."""
+    """The chosen trial, and the `kind` of finding that it is: see `Finding`.
+
+    With `free_spreads`, its clusters get spreads of their own once they have been found. A search
+    with those would split one group into a tight core and a diffuse shell.
+    """
 
     trial: Trial
     kind: str
     reason: Reason = Reason.CRITERION
+    free_spreads: bool = False
 
 
 def choose(search: Search, options: Options) -> Choice:
@@ -65,7 +70,7 @@ def choose(search: Search, options: Options) -> Choice:
     if options.procedure.criterion_is_final or (options.clusters and options.covariances):
         return _by_criterion(search, options)
     allowed = _allowed(search, options)
-    if signal_p_value(search.observations, search.layout) > rules.SIGNAL_LEVEL:
+    if not has_signal(search.observations, search.layout):
         loose = Families(
             allowed.means[0], allowed.covariances[0], allowed.tails[0], *options.spreads
         )
@@ -74,9 +79,11 @@ def choose(search: Search, options: Options) -> Choice:
     rough = _rough_cut(search, options)
     if found := _seek_groups(search, options, rough):
         trial = _refine(search, found.trial, allowed)
-        if trial.clusters > 1 and not options.covariances and not options.spreads:
-            trial = search.best([trial, search.adapt(trial, trial.families._replace(spread="own"))])
-        return _as_asked(search, options, replace(found, trial=trial))
+        free = found.kind != "none" and not options.covariances and not options.spreads
+        if free:
+            own = search.adapt(trial, trial.families._replace(spread="own"))
+            free = search.best([trial, own]) is own
+        return _as_asked(search, options, replace(found, trial=trial, free_spreads=free))
     trial, reason = _cut(search, options, rough)
     if options.covariances:
         named = [trial.families._replace(covariance=family) for family in options.covariances]
@@ -219,8 +226,8 @@ def _as_asked(search: Search, options: Options, found: Choice) -> Choice:
         search.purpose = "groups"
         trial = search.best([search.fit(trial.families, count, trial) for count in counts])
         trial = _refine(search, trial, _Allowed(_allowed(search, options).means, (), ()))
-        found = Choice(trial, "edge", Reason.EDGE)
-    return Choice(trial, "given", Reason.ASKED) if len(counts) == 1 else found
+        found = replace(found, trial=trial, kind="edge", reason=Reason.EDGE)
+    return replace(found, kind="given", reason=Reason.ASKED) if len(counts) == 1 else found
 
 
 def _by_criterion(search: Search, options: Options) -> Choice:

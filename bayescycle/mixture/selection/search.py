@@ -174,8 +174,8 @@ class Search:
             if self.best(trials) is best:
                 return best
 
-    def finish(self, trial: Trial) -> tuple[Trial, Optimum, pd.DataFrame]:
-        """Give a trial its full number of starts, and run EM to convergence.
+    def finish(self, trial: Trial, free_spreads: bool) -> tuple[Trial, Optimum, pd.DataFrame]:
+        """Give a trial its full number of starts, then any `free_spreads`, and converge.
 
         Also returns a table of how each start compares with the result.
         """
@@ -189,6 +189,9 @@ class Search:
             )
             trial = self._climb(families, likelihood, start, _ROUGH_CYCLES)
         trial = self.rearranged(trial)
+        if free_spreads and trial.clusters > 1:
+            families = families._replace(spread="own")
+            trial, likelihood = self.adapt(trial, families), self._likelihood(families)
         tolerance = max(TOLERANCE, 1e-8 * len(self.observations))
         optimum = maximise(likelihood, self.e_step(trial), tolerance)
         if families.mean.shape_size:

@@ -5,16 +5,19 @@ from scipy.special import chdtrc
 
 from bayescycle.inference.fdr import benjamini_hochberg
 from bayescycle.linear.model import LinearFit
+from bayescycle.mixture import rules
 from bayescycle.mixture.estimation.layout import Layout
 from bayescycle.mixture.estimation.observations import Observations
 
 
-def signal_p_value(genes: Observations, layout: Layout) -> float:
-    """Test whether the genes differ from their mean by nothing but noise."""
+def has_signal(genes: Observations, layout: Layout) -> bool:
+    """Return whether the genes differ from their mean by more than noise."""
     values = np.where(genes.missing, np.nan, genes.values - genes.values.mean(axis=0))
     if genes.variances is None:
-        return _samples_are_independent(np.nan_to_num(values), layout.contrasts)
-    return _no_gene_responds(values, layout)
+        return (
+            _samples_are_independent(np.nan_to_num(values), layout.contrasts) < rules.SIGNAL_LEVEL
+        )
+    return _no_gene_responds(values, layout) < rules.SIGNAL_LEVEL
 
 
 def _no_gene_responds(values: np.ndarray, layout: Layout) -> float:

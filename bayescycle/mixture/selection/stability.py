@@ -11,6 +11,7 @@ from bayescycle.mixture.estimation.likelihood import EStep
 from bayescycle.mixture.estimation.replicates import shows_noise
 from bayescycle.mixture.estimation.restating import refit, restate
 from bayescycle.mixture.estimation.starts import Subsample, subsample_size
+from bayescycle.mixture.selection.signal import has_signal
 
 _STARTS, _ITERATIONS = 10, 25
 
@@ -21,6 +22,9 @@ def stability(e_step: EStep, seed: int) -> np.ndarray:
         return np.array([np.nan])
     if shows_noise(e_step.likelihood.structure.layout):
         return _between_replicates(e_step)
+    if not has_signal(e_step.likelihood.observations, e_step.likelihood.structure.layout):
+        # Starts can agree on a chance pattern, which no other experiment would show.
+        return np.zeros(e_step.parameters.clusters)
     return _between_starts(e_step, np.random.default_rng(seed))
 
 
