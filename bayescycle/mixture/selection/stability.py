@@ -7,13 +7,13 @@ such genes. Stability is Cohen's κ between two clusterings on whether genes are
 
 import numpy as np
 
-from bayescycle.mixture.estimation.likelihood import EStep
+from bayescycle.mixture.estimation.likelihood import EStep, Likelihood
 from bayescycle.mixture.estimation.replicates import shows_noise
 from bayescycle.mixture.estimation.restating import refit, restate
 from bayescycle.mixture.estimation.starts import Subsample, subsample_size
 from bayescycle.mixture.selection.signal import has_signal
 
-_STARTS, _ITERATIONS = 10, 25
+_HALVES, _STARTS, _ITERATIONS = 6, 4, 20
 
 
 def stability(e_step: EStep, seed: int) -> np.ndarray:
@@ -48,13 +48,20 @@ def _between_replicates(e_step: EStep) -> np.ndarray:
 
 
 def _between_starts(e_step: EStep, rng: np.random.Generator) -> np.ndarray:
-    """Average, over independent starts, each cluster's agreement with its nearest match."""
+    """Cluster random halves of the genes afresh, and match each cluster with its nearest there."""
     parameters, count = e_step.parameters, e_step.parameters.clusters
-    size = subsample_size(count)
-    genes = Subsample(e_step.likelihood, parameters.covariance, parameters.effects, size, rng)
-    runs = genes.run(genes.seed_centres(_STARTS, count), _ITERATIONS).memberships.argmax(axis=1)
-    labels = e_step.labels[genes.rows]
-    return np.mean([_kappas(labels, run, genes.weights, count).max(axis=1) for run in runs], axis=0)
+    structure, genes = e_step.likelihood.structure, e_step.likelihood.observations
+    kappas = []
+    for _ in range(_HALVES):
+        rows = np.sort(rng.permutation(len(genes))[: max(len(genes) // 2, count + 1)])
+        likelihood = Likelihood(structure, genes.take(rows))
+        half = Subsample(
+            likelihood, parameters.covariance, parameters.effects, subsample_size(count), rng
+        )
+        found = half.run(half.seed_centres(_STARTS, count), _ITERATIONS).best().memberships[0]
+        labels = e_step.labels[rows[half.rows]]
+        kappas.append(_kappas(labels, found.argmax(axis=0), half.weights, count).max(axis=1))
+    return np.mean(kappas, axis=0)
 
 
 def _kappas(first: np.ndarray, second: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:

@@ -157,3 +157,78 @@ def test_a_ring_that_bic_can_tile_is_no_set_of_groups(noise):
     signal = waves(rng.uniform(0, 2 * np.pi, 1500))
     fit = bc.EnvironmentMixture().fit(course(signal + rng.normal(0, noise, signal.shape)))
     assert fit.finding.kind == "continuum"
+
+
+def test_bic_falls_at_every_step_to_the_true_number():
+    data = simulate_vein_grafts(3000, seed=4).data
+    fits = [bc.EnvironmentMixture(clusters).fit(data) for clusters in range(1, 9)]
+    assert (np.diff([fit.bic for fit in fits]) < 0).all()
+    assert {(fit.structure.covariance, fit.finding.kind) for fit in fits} == {(bc.AR1(), "given")}
+
+
+@pytest.mark.parametrize("replicates", [1, 3])
+@pytest.mark.parametrize("noise", ["uneven", "spiky", "counts"])
+def test_noise_alone_is_one_cluster(noise, replicates):
+    rng, times = np.random.default_rng(0), TIMES.repeat(replicates)
+    size = (2000, len(times))
+    means = rng.lognormal(4, 1.5, (2000, 1)) * rng.uniform(0.5, 2, len(times))
+    values = {
+        "uneven": rng.normal(size=size)
+        * rng.lognormal(0, 0.5, (2000, 1))
+        * rng.lognormal(0, 0.3, len(times)),
+        "spiky": rng.standard_t(3, size),
+        "counts": rng.negative_binomial(20, 20 / (20 + means)),
+    }[noise]
+    data = bc.TimeCourse.from_arrays(
+        values, times, transform="counts" if noise == "counts" else "none"
+    )
+    fit = bc.EnvironmentMixture().fit(data)
+    assert (fit.finding.kind, len(fit.clusters)) == ("none", 1)
+
+
+def test_tight_and_diffuse_groups_get_their_own_spreads():
+    rng, spreads = np.random.default_rng(0), np.array([0.1, 0.3, 0.9])
+    labels = np.repeat(range(3), [900, 600, 300])
+    values = (
+        rng.normal(0, 1.2, (3, 10))[labels] + rng.normal(size=(1800, 10)) * spreads[labels, None]
+    )
+    fit = bc.EnvironmentMixture().fit(course(values))
+    assert (fit.finding.kind, len(fit.clusters)) == ("groups", 3)
+    found = fit.summary()["estimate"].filter(like="spread")
+    np.testing.assert_allclose(found, spreads / 0.3, rtol=0.08)
+
+
+@pytest.mark.parametrize("replicates", [1, 2])
+def test_stability_tells_groups_from_pieces_of_noise(replicates):
+    rng, times = np.random.default_rng(0), TIMES.repeat(replicates)
+    noise = rng.normal(0, 0.4, (2000, len(times)))
+    signal = waves(rng.integers(4, size=2000) * np.pi / 2).repeat(replicates, axis=1)
+    model = bc.EnvironmentMixture(4, covariance="spherical", noise="student-t")
+    groups, pieces = (
+        model.fit(bc.TimeCourse.from_arrays(v, times)) for v in (signal + noise, noise)
+    )
+    assert groups.clusters["stability"].min() > 0.95
+    assert pieces.clusters["stability"].max() < 0.1
+
+
+def test_the_pieces_of_a_ring_are_sure_but_not_stable():
+    rng = np.random.default_rng(0)
+    signal = waves(rng.uniform(0, 2 * np.pi, 1500))
+    clusters = (
+        bc.EnvironmentMixture(4).fit(course(signal + rng.normal(0, 0.2, signal.shape))).clusters
+    )
+    assert clusters["certainty"].min() > 0.9
+    assert clusters["stability"].mean() < 0.85
+
+
+def test_another_seed_gives_the_same_cut(continuum):
+    first, second = (bc.EnvironmentMixture(8).fit(continuum, seed=seed) for seed in (0, 1))
+    assert adjusted_rand_score(first.genes["cluster"], second.genes["cluster"]) > 0.9
+
+
+def test_weak_responses_group_with_strong_ones_of_their_shape():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(3, size=900)
+    values = waves(labels * 2.1, rng.lognormal(0, 0.8, 900)) + rng.normal(0, 0.1, (900, 10))
+    fit = bc.EnvironmentMixture(3, scale="shape").fit(course(values))
+    assert adjusted_rand_score(labels, fit.genes["cluster"]) > 0.97
