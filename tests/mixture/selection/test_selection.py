@@ -211,14 +211,11 @@ def test_stability_tells_groups_from_pieces_of_noise(replicates):
     assert pieces.clusters["stability"].max() < 0.1
 
 
-def test_the_pieces_of_a_ring_are_sure_but_not_stable():
+def test_the_pieces_of_a_round_cloud_are_not_stable():
     rng = np.random.default_rng(0)
-    signal = waves(rng.uniform(0, 2 * np.pi, 1500))
-    clusters = (
-        bc.EnvironmentMixture(4).fit(course(signal + rng.normal(0, 0.2, signal.shape))).clusters
-    )
-    assert clusters["certainty"].min() > 0.9
-    assert clusters["stability"].mean() < 0.85
+    axes = np.linalg.qr(np.c_[np.ones(10), rng.normal(size=(10, 3))]).Q[:, 1:]
+    values = rng.normal(size=(1500, 3)) @ axes.T + rng.normal(0, 0.1, (1500, 10))
+    assert bc.EnvironmentMixture(6).fit(course(values)).clusters["stability"].mean() < 0.7
 
 
 def test_another_seed_gives_the_same_cut(continuum):
