@@ -49,7 +49,7 @@ class Start:
         if "sigma" in point:
             errors["sigma"] = np.sqrt(point["sigma"] ** 2 + errors["sigma"]) - point["sigma"]
         released, spreads = dict(point), dict(errors)
-        (period, sigma), pivoted = problem.cultures(point), {}
+        (period, sigma), pivoted = problem.cultures(point), dict[str, np.ndarray]()
         for order, (cosine, sine) in enumerate(WAVES[: problem.terms.harmonics], 1):
             frame = problem.frame(period / order, sigma, fit.mode.pivot)
             at_release = (point[cosine] + 1j * point[sine]) * frame
