@@ -13,11 +13,11 @@ from bayescycle.mixture.estimation.restating import refit, restate
 from bayescycle.mixture.estimation.starts import Subsample, subsample_size
 from bayescycle.mixture.selection.signal import has_signal
 
-_HALVES, _STARTS, _ITERATIONS = 6, 4, 20
+_SPLITS, _STARTS, _ITERATIONS = 4, 4, 20
 
 
 def stability(e_step: EStep, seed: int) -> np.ndarray:
-    """Return κ between halves of the replicates or, without any, between starts."""
+    """Return κ between halves of the replicates or, without any, of the genes."""
     if e_step.parameters.clusters == 1:
         return np.array([np.nan])
     if shows_noise(e_step.likelihood.structure.layout):
@@ -42,31 +42,37 @@ def _between_replicates(e_step: EStep) -> np.ndarray:
         found = refit(restate(e_step, samples, matrix, genes.variances))
         labels[half, found.likelihood.observations.rows] = found.labels
     first, second = labels[:, (labels >= 0).all(axis=0)]
-    return (
-        _kappas(first, second, np.ones(len(first)), e_step.parameters.clusters).diagonal().clip(0)
-    )
+    return _kappas(first, second, e_step.parameters.clusters).diagonal().clip(0)
 
 
 def _between_starts(e_step: EStep, rng: np.random.Generator) -> np.ndarray:
-    """Cluster random halves of the genes afresh, and match each cluster with its nearest there."""
+    """Cluster two halves of the genes afresh, and compare their nearest matches to each cluster."""
     parameters, count = e_step.parameters, e_step.parameters.clusters
     structure, genes = e_step.likelihood.structure, e_step.likelihood.observations
-    kappas = []
-    for _ in range(_HALVES):
-        rows = np.sort(rng.permutation(len(genes))[: max(len(genes) // 2, count + 1)])
-        likelihood = Likelihood(structure, genes.take(rows))
+    size = max(len(genes) // 2, count + 1)
+
+    def labels_from(rows: np.ndarray) -> np.ndarray:
+        likelihood = Likelihood(structure, genes.take(np.sort(rows)))
         half = Subsample(
             likelihood, parameters.covariance, parameters.effects, subsample_size(count), rng
         )
-        found = half.run(half.seed_centres(_STARTS, count), _ITERATIONS).best().memberships[0]
-        labels = e_step.labels[rows[half.rows]]
-        kappas.append(_kappas(labels, found.argmax(axis=0), half.weights, count).max(axis=1))
-    return np.mean(kappas, axis=0)
+        best = half.run(half.seed_centres(_STARTS, count), _ITERATIONS).best()
+        return e_step.likelihood(half.parameters(best)).labels
+
+    kappas = []
+    for _ in range(_SPLITS):
+        order = rng.permutation(len(genes))
+        first, second = labels_from(order[:size]), labels_from(order[-size:])
+        with_fit = np.array([_kappas(e_step.labels, half, count) for half in (first, second)])
+        # A cluster that neither half has gains nothing from their agreeing on its neighbour.
+        between = _kappas(first, second, count)[*with_fit.argmax(axis=2)]
+        kappas.append(np.minimum(between, with_fit.max(axis=2).mean(axis=0)))
+    return np.mean(kappas, axis=0).clip(0)
 
 
-def _kappas(first: np.ndarray, second: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+def _kappas(first: np.ndarray, second: np.ndarray, count: int) -> np.ndarray:
     """Return κ for being in each cluster of `first`, and in each of `second`."""
-    both = np.bincount(first * count + second, weights, count**2).reshape(count, count)
-    both = both / max(both.sum(), 1)
+    both = np.bincount(first * count + second, minlength=count**2).reshape(count, count)
+    both = both / max(len(first), 1)
     one, other = both.sum(axis=1, keepdims=True), both.sum(axis=0)
     return 2 * (both - one * other) / (one + other - 2 * one * other).clip(1e-12)
