@@ -168,7 +168,7 @@ def _read_one(source: Source, sheet: Table | None, options: Options, headers: se
             source = source.by_aliases()
     source = replace(source, table=source.table.without(options.ignore))
     matrix = _read_layout(source, sheet, options, headers)
-    return replace(matrix, transform=source.transform)
+    return replace(matrix, transform=source.transform or matrix.transform)
 
 
 def _read_layout(

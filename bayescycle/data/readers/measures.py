@@ -22,7 +22,7 @@ _OF_PROTEINS = {
     "iBAQ": r"iBAQ[ ._](?!peptides)(.+)",
 }
 _OF_READS = {
-    name: rf"(?i)(.+?)[ ._]{word}|{word}[ ._](.+)"
+    name: rf"(.+?)[ ._]{word}|{word}[ ._](.+)"
     for name, word in (("count", "(?:read_?)?counts?"), ("TPM", "tpm"), ("FPKM", "[fr]pkm"))
 }
 _PROTEIN = words.Names("proteinids", "majorityproteinids", "proteinid")
@@ -69,5 +69,5 @@ def read_one_measure(source: Source, options: Options) -> Source | None:
 
 def _columns_of(table: Table, pattern: str) -> dict[int, str]:
     """The columns of one measure, each with the name of its sample."""
-    matches = (re.fullmatch(pattern, name) for name in table.header)
+    matches = (re.fullmatch(pattern, name, re.IGNORECASE) for name in table.header)
     return {j: match[match.lastindex or 0] for j, match in enumerate(matches) if match}

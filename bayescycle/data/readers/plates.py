@@ -65,9 +65,19 @@ def read_plate(table: Table, options: Options) -> Matrix | None:
         raise table.error(
             "its times start again, as a clock's do. Write them as the hours since the start."
         )
-    wells = [j for j in wells if any(table.strings(j))]
+    wells = [
+        j
+        for j in wells
+        if (any(table.strings(j)) and words.WELL.fullmatch(header[j]))
+        or table.numeric_share(j) >= 0.5
+    ]
+    if not wells:
+        return None
     values = to_numbers(table, wells, replace(options, missing=(*options.missing, *_OVERFLOW)))
-    return Matrix(np.array([table.header[j] for j in wells], object), values.T, samples)
+    # What comes straight from the instrument is linear, however small.
+    is_raw = (instrument or is_elapsed) and not (values < 0).any()
+    genes = np.array([header[j] for j in wells], object)
+    return Matrix(genes, values.T, samples, transform="log2" if is_raw else None)
 
 
 def _as_durations(cells: list[str], in_hours: bool) -> list[str]:

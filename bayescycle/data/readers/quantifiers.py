@@ -24,6 +24,7 @@ from bayescycle.errors import InputError
 # STAR's three columns, by the names that the Genomic Data Commons gives them.
 _STRANDS = ["unstranded", "stranded_first", "stranded_second"]
 _COUNTS = words.Names("numreads|estcounts|expectedcount|unstranded|stranded(first|second)")
+_TRANSCRIPT = words.Names("transcriptid")
 _ABUNDANCES = words.Names("tpm", "fpkm")
 # A stranded library has next to all its reads on one strand, and an unstranded one half.
 _STRANDED_SHARE = 0.8
@@ -44,8 +45,9 @@ def read_one_sample(table: Table, options: Options, like: Quantified | None) -> 
     value = _value_column(table, options)
     if value is None:
         return None
-    is_tool = table.header[value] in _COUNTS and options.gene_column is None
-    gene = 0 if is_tool else gene_column(table, options)
+    # RSEM's transcripts come with their genes, which are not what the rows are.
+    transcripts = table.named(_TRANSCRIPT) if options.gene_column is None else []
+    gene = transcripts[0] if transcripts else gene_column(table, options)
     if pc.count_distinct(table.text(gene)).as_py() <= len(table) / 2:
         return None
     table = without_tallies(table, gene)

@@ -366,6 +366,11 @@ def test_plate_readers(write, tmp_path, form, kind):
     np.testing.assert_array_equal(data.values, LIGHT)
 
 
+def test_an_instrument_s_small_values_are_linear(read):
+    rows = by_time(["Time", "T° 600", "Remarks"], CLOCK, [37] * 4, ["ok"] * 4, values=LIGHT / 1000)
+    np.testing.assert_allclose(read(tabs(*rows), transform="auto").values, np.log2(LIGHT / 1000))
+
+
 def test_one_of_several_reads_of_a_plate_is_chosen(read):
     second = by_time(["Time", "T° 600"], CLOCK, [37.0] * 4, values=LIGHT + 1)
     text = tabs(["Lum"], *GEN5, [], ["600"], *second)
