@@ -89,7 +89,7 @@ def _environment_finding(overall: pd.DataFrame, fdr: float) -> list[str]:
         return []
     if overall["p_value"].isna().all():
         why = overall["note"].iloc[0].removeprefix("no test: ")
-        return [f"Differences between environments could not be tested: {why}."]
+        return [f"The clusters' differences between environments could not be tested: {why}."]
     found = overall["cluster"][overall["q_value"] <= fdr]
     which = f": {', '.join(map(str, found))}" * (len(found) < len(overall))
     if found.empty:
@@ -110,12 +110,20 @@ def _membership_finding(fit: MixtureFit) -> list[str]:
     genes = fit.genes.dropna(subset="cluster")
     if len(fit.clusters) == 1:
         return []
-    return [
-        f"Of {count(len(genes), 'gene')}, {(genes['probability'] >= _SURE).mean():.0%} belong to "
-        f"their cluster with a probability of {_SURE} or more."
-        + f" Genes that fit no cluster: {genes['outlier'].sum():,}."
-        * bool(genes["outlier"].any())
-    ]
+    if "stability" in fit.clusters and (known := fit.clusters["stability"].dropna()).size:
+        # Even pure noise has many genes with a high probability, so that would mislead.
+        sentence = (
+            f"The clusters recur with a median stability of {known.median():.2f} (from "
+            f"{known.min():.2f} to {known.max():.2f}), where 0 is chance and 1 is always."
+        )
+    else:
+        sentence = (
+            f"Of {count(len(genes), 'gene')}, {(genes['probability'] >= _SURE).mean():.0%} belong "
+            f"to their cluster with a probability of {_SURE} or more, which does not show that "
+            "the clusters would recur."
+        )
+    outliers = genes["outlier"].sum()
+    return [sentence + f" Genes that fit no cluster: {outliers:,}." * bool(outliers)]
 
 
 def _drawn(fit: MixtureFit) -> tuple[list[int], str]:
@@ -171,6 +179,10 @@ def _environments(
     blocks.append(
         Table(caption, overall, {"cluster": "Cluster"} | _RESULTS, "tests.csv", note=size)
     )
+    responses = tables["tests"].query("test == 'interaction'").drop_duplicates("cluster")
+    if len(responses):
+        caption = "Does it differ by more than a constant?"
+        blocks.append(Table(caption, responses, {"cluster": "Cluster"} | _RESULTS, "tests.csv"))
     pairs = tables["tests"].query("test == 'environment'").drop(overall.index)
     if len(pairs):
         columns = {
@@ -204,6 +216,7 @@ def _between_clusters(tables: Mapping[str, pd.DataFrame]) -> list[Block]:
 
 def _memberships(fit: MixtureFit) -> list[Block]:
     columns = {"cluster": "Cluster", "genes": "Genes", "proportion": "Proportion", "se": "SE"}
+    columns["stability"] = "Stability"
     columns |= {"certainty": "Mean probability", "separated": "Set apart from all others"}
     blocks: list[Block] = [
         Figure.of(

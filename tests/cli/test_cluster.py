@@ -6,6 +6,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import bayescycle as bc
+from bayescycle.studies.counts import simulate_counts
 from bayescycle.studies.vein_grafts import PAPER_TIMES, simulate_vein_grafts
 from tests.report.examples import header, run
 
@@ -68,9 +69,21 @@ def test_python_gives_the_same_tests_and_groups_of_genes(out):
     assert list(written)[:9] == columns.split()
     np.testing.assert_allclose(written["p_value"], found.tests["p_value"], rtol=1e-4)
     assert list(genes["difference_group"].notna()) == list(found.genes["differs"])
-    first = (out / "gene_lists/difference_group_1.txt").read_text().split()
+    first = min(out.glob("gene_lists/difference_group_*")).read_text().split()
     assert set(first) == set(genes["gene"][genes["difference_group"] == 1])
     assert list(pd.read_csv(out / "sample_quality.csv")["sample"]) == list(data.samples)
+
+
+def test_the_findings_lead_with_the_genes_and_state_the_design(tmp_path, capsys):
+    data = simulate_counts(400, times=(0, 1, 4), batches=2).data
+    out = run("cluster", data, tmp_path / "default", *QUICK, "--relative-to", "reference")
+    printed = capsys.readouterr().out.splitlines()
+    assert "differ between 'control' and 'treatment 1'" in printed[1]
+    assert "The model allows for 'batch'." in printed
+    assert bc.load(out / "fit.nc").model.relative_to == "reference"
+    published = run("cluster", data, tmp_path / "paper", "--paper", "--clusters", 2)
+    assert not (published / "gene_tests.csv").exists()
+    assert "responds" not in header(published / "genes.csv")
 
 
 def test_the_findings_name_the_clusters_that_differ(out):
