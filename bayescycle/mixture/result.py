@@ -212,7 +212,7 @@ class MixtureResult(ABC):
         part = data.select(genes)
         _, first = np.unique(part.genes, return_index=True)
         part = part.take(np.sort(first))
-        return series.plot_profiles(part, list(part.genes), axes)
+        return series.plot_profiles(part, axes)
 
     def plot_genes(self, genes: Iterable[str], axes: SomeAxes = None) -> np.ndarray:
         """Draw a panel for each named gene: its values, and the curves of its cluster."""
@@ -225,9 +225,9 @@ class MixtureResult(ABC):
         point, genes = self._point, self.genes.iloc[rows]
         part = replace(point.data.take(rows), values=point.profiles.to_numpy()[rows])
         places = ("cluster " + genes["cluster"].astype("string")).fillna(genes["status"])
-        named = genes[["cluster"]].assign(gene=genes["gene"].str[:20] + " (" + places + ")")
-        curves = named.drop_duplicates().merge(self.curves_at(self.plotting_times), on="cluster")
-        return series.plot_genes(part, list(named["gene"]), curves, axes, self.quantity)
+        keyed = genes[["cluster"]].assign(gene=range(len(rows)))
+        curves = keyed.merge(self.curves_at(self.plotting_times), on="cluster")
+        return series.plot_genes(part, range(len(rows)), curves, axes, self.quantity, list(places))
 
     def plot_proportions(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the clusters' proportions, with whiskers of one standard error."""

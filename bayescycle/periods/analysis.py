@@ -225,7 +225,7 @@ class CycleAnalysis:
             values / np.nanstd(values, axis=1, keepdims=True),
             "Expression (SDs from the gene's mean)",
             f"{count(len(genes), 'cycling gene')}, by peak time",
-            names=list(part.genes),
+            names=list(part.labels),
             title=plotting.title_of(self.screen.data, name),
             ax=ax,
         )
@@ -276,7 +276,7 @@ class CycleAnalysis:
             curves = as_curves(fit_each(part.times[kept], values[:, kept], bounds))
             lines[text] = times, trajectories(times, curves)[0]
         quantity, points = f"Expression ({value_unit(part)})", (part.times, values[0])
-        return series.plot_lines(lines, TimeAxis.of(part), quantity, ax, points, gene)
+        return series.plot_lines(lines, TimeAxis.of(part), quantity, ax, points, part.labels[0])
 
     @property
     def best_first(self) -> np.ndarray:

@@ -20,6 +20,8 @@ _TRUTH = {"color": style.INK, "ls": ":", "lw": 1.4}
 # All the panels of a figure together draw at most about so many values of single genes.
 _MOST_VALUES = 36_000
 _MOST_GENES = 60
+# A panel reaches beyond the range of most of its genes by at most this share of it, each way.
+_REACH = 0.5
 
 
 def plot_members(
@@ -47,7 +49,7 @@ def plot_members(
     fitted = dict(iter(curves.groupby(["cluster", "environment"])))
     for ax, (cluster, rows) in zip(axes, members.items(), strict=True):
         shown = rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
-        drawn = []
+        drawn, bands = [], []
         for name, look in looks.items():
             own = design.environments == name
             times, means = time_means(design.times[own], shown[:, own])
@@ -58,12 +60,12 @@ def plot_members(
             shade = {"color": style.darker(look["color"])}
             draw_many(ax, x, curve[["lower", "upper"]].to_numpy().T, lw=0.6, ls="--", **shade)
             draw_curve(ax, x, curve[["estimate"]], shade)
-            drawn += [means.ravel(), curve[["lower", "upper"]].to_numpy().ravel()]
+            drawn.append(means)
+            bands.append(curve[["estimate", "lower", "upper"]].to_numpy())
             if truth is not None:
                 true = truth[(truth["cluster"] == cluster) & (truth["environment"] == name)]
                 ax.plot(time.place(name, true["time"]), true["value"].to_numpy(), **_TRUTH)
-        # Limit the range, so that a few extreme values do not squash the rest.
-        low, high = np.nanquantile(np.concatenate(drawn), [0.002, 0.998])
+        low, high = _usual_range(np.hstack(drawn), np.vstack(bands))
         if high > low:
             ax.set_ylim(low - 0.08 * (high - low), high + 0.12 * (high - low))
         time.apply(ax)
@@ -74,6 +76,18 @@ def plot_members(
         for ax in axes[:columns]:
             time.name_parts(ax)
     return axes
+
+
+def _usual_range(genes: np.ndarray, curves: np.ndarray) -> tuple[float, float]:
+    """The range of the curves and the genes, without extremes that would flatten the rest.
+
+    Each gene counts once, by its least and greatest value, however many of its values are extreme.
+    """
+    low = np.nanquantile(np.fmin.reduce(genes, axis=1), 0.25, method="higher")
+    high = np.nanquantile(np.fmax.reduce(genes, axis=1), 0.75, method="lower")
+    reach = _REACH * (high - low)
+    shown = np.r_[genes[(genes >= low - reach) & (genes <= high + reach)], curves.ravel()]
+    return np.nanmin(shown), np.nanmax(shown)
 
 
 def plot_overlaid(

@@ -46,10 +46,7 @@ def plot_means(data: TimeCourse, axes: SomeAxes = None) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         sums = np.nan_to_num(data.values) @ design.membership
         means = sums / (np.isfinite(data.values) @ design.membership)
-    names = [f"{gene[:20]} (rank {rank})" for rank, gene in enumerate(data.labels, 1)]
     cells = {"environment": design.cells.environments, "time": design.cells.times}
-    curves = [
-        pd.DataFrame(cells | {"gene": name, "estimate": row})
-        for name, row in zip(names, means, strict=True)
-    ]
-    return plot_genes(data, names, pd.concat(curves).dropna(), axes)
+    curves = [pd.DataFrame(cells | {"gene": i, "estimate": row}) for i, row in enumerate(means)]
+    ranks = [f"rank {i + 1}" for i in range(len(means))]
+    return plot_genes(data, range(len(means)), pd.concat(curves).dropna(), axes, notes=ranks)

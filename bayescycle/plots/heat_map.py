@@ -60,14 +60,14 @@ def plot_heat_map(
     slanted = several and bool((room < [0.07 * len(name) for name in environments]).any())
     layout = replace(_LAYOUT, width=_WIDE, top=0.95 if slanted else 0.3) if several else _LAYOUT
     named = 0 < len(names) <= _NAMED_ROWS
-    [axis] = panels(
-        1, ax, replace(layout, left=1.75, width=layout.width - 1.05) if named else layout
-    )
+    [axis] = panels(1, ax, replace(layout, left=2.1, width=layout.width - 1.0) if named else layout)
     reach = float(np.nanquantile(np.abs(cells), 0.98)) or 1.0
     colours = colormaps["RdBu_r"].with_extremes(bad=FAINT)
     look = {"cmap": colours, "vmin": -reach, "vmax": reach, "aspect": "auto"}
+    # With "none", an SVG holds one pixel for each cell, which most programs then smear.
+    look["interpolation"] = "nearest"
     extent = (-0.5, cells.shape[1] - 0.5, len(cells), 0)
-    axis.imshow(_thinned(cells), extent=extent, interpolation="none", **look)
+    axis.imshow(_thinned(cells), extent=extent, **look)
 
     step = -(-cells.shape[1] // int(inches_across(axis) * 2.6))
     columns = np.concatenate([np.arange(a, b, step) for a, b in pairwise(edges)])
@@ -82,12 +82,12 @@ def plot_heat_map(
     if groups:
         _mark_groups(axis, groups)
     elif named:
-        axis.set_yticks(np.arange(len(names)) + 0.5, [plain(name, 18) for name in names])
+        axis.set_yticks(np.arange(len(names)) + 0.5, [plain(name, 22) for name in names])
     label(axis, with_unit("Time", design.time_unit), order, title)
 
     bar = axis.inset_axes((1 + (thin := 0.12 / inches_across(axis)), 0.3, thin, 0.4))
     ramp = np.linspace(reach, -reach, 64)[:, None]
-    bar.imshow(ramp, extent=(0, 1, -reach, reach), interpolation="none", **look)
+    bar.imshow(ramp, extent=(0, 1, -reach, reach), **look)
     bar.set_xticks([])
     bar.locator_params(axis="y", nbins=4)
     bar.tick_params(left=False, labelleft=False, right=True, labelright=True, labelsize=SMALL)

@@ -18,6 +18,7 @@ from bayescycle.plots.style import (
     label,
     panels,
     plain,
+    shortened,
     with_unit,
 )
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_POINTS = 3000
-_WHEEL = Layout(2.9, 2.9, left=1.7, right=1.7, top=1.05, bottom=1.1, polar=True)
+_WHEEL = Layout(2.9, 2.9, left=1.9, right=1.9, top=1.05, bottom=1.1, polar=True)
 _CHANGES = {
     "undecided": {"color": "#B5B5B5", "marker": "o"},
     "kept": {"color": COLOURS[0], "marker": "o"},
@@ -44,7 +45,8 @@ def plot_wheel(
 ) -> "Axes":
     """Draw each gene at the time of its peak, clockwise from the release, and at its amplitude.
 
-    `genes` has `gene`, `phase` and `amplitude`; the rows at the positions `named` get labels.
+    `genes` has `gene`, `phase` and `amplitude`; the rows at the positions `named` get labels,
+    from the column `name` where that has one.
     Without a period, the rim shows shares of a cycle. `units` are those of time and of values.
     """
     from matplotlib.ticker import MaxNLocator
@@ -68,7 +70,9 @@ def plot_wheel(
     axis.grid(color=FAINT, lw=0.6)
     axis.spines["polar"].set_color(GREY)
     if len(named):
-        _name_points(axis, genes["gene"].to_numpy()[named], angles[named], sizes[named], rim)
+        names = genes.get("name", genes["gene"]).fillna("")
+        labels = names.where(names != "", genes["gene"]).to_numpy()
+        _name_points(axis, labels[named], angles[named], sizes[named], rim)
     around = with_unit("Peak time", units[0]) if period else "Peak (share of a cycle)"
     axis.set_xlabel(
         plain(f"{around}, clockwise; amplitude ({units[1]}), outwards", 90), size=NORMAL
@@ -93,7 +97,7 @@ def _name_points(
             leader = [angles[i], place[0]], [sizes[i], place[1]]
             ax.plot(*leader, lw=0.4, color=GREY, clip_on=False, scaley=False, scalex=False)
             align = "left" if side > 0 else "right"
-            ax.text(*place, plain(names[i], 18), size=SMALL - 0.5, ha=align, va="center", color=INK)
+            ax.text(*place, plain(names[i], 22), size=SMALL - 0.5, ha=align, va="center", color=INK)
 
 
 def _spaced(wanted: np.ndarray, gap: float, limit: float) -> np.ndarray:
@@ -121,5 +125,5 @@ def plot_phase_against_phase(
         own = pairs["change"].to_numpy() == change
         axis.plot(x[own], y[own], alpha=0.75, **look)
     axis.set(xlim=(0, 1), ylim=(0, 1), xticks=np.arange(5) / 4, yticks=np.arange(5) / 4)
-    label(axis, *(f"Peak in {name[:32]} (share of a cycle)" for name in names))
+    label(axis, *(f"Peak in {shortened(name, 32)} (share of a cycle)" for name in names))
     return axis

@@ -45,24 +45,28 @@ def time_means(times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.nd
 
 def plot_genes(
     data: TimeCourse,
-    names: Sequence[str],
+    keys: Sequence[object],
     curves: pd.DataFrame,
     axes: SomeAxes = None,
     quantity: str = "",
+    notes: Sequence[str] = (),
 ) -> np.ndarray:
     """Draw a panel for each gene of `data`: its values and its curves, environments overlaid.
 
-    `curves` has the columns `gene` (one of `names`), `environment`, `time` and `estimate`, and may
-    have `lower` and `upper`.
+    `curves` has the columns `gene` (one of `keys`), `environment`, `time` and `estimate`, and may
+    have `lower` and `upper`. A panel's title is the gene's name, and then any of the `notes`.
     """
     looks, time = series_styles(data.environment_names), TimeAxis.of(data)
-    layout = GRID if len(names) > 2 else style.SINGLE
-    axes = panels(len(names), axes, layout, looks)
+    layout = GRID if len(keys) > 2 else style.SINGLE
+    axes = panels(len(keys), axes, layout, looks)
     fitted = dict(iter(curves.dropna(subset="estimate").groupby(["gene", "environment"])))
-    for ax, name, values in zip(axes, names, data.values, strict=True):
+    titles = style.gene_titles(data)
+    if notes:
+        titles = [f"{style.shortened(a, 22)} ({b})" for a, b in zip(titles, notes, strict=True)]
+    for ax, key, title, values in zip(axes, keys, titles, data.values, strict=True):
         for environment, look in looks.items():
             own = data.environments == environment
-            times, curve = data.times[own], fitted.get((name, environment))
+            times, curve = data.times[own], fitted.get((key, environment))
             draw_many(ax, *time_means(times, values[None, own]), lw=0.5, alpha=0.6, **look)
             if curve is not None:
                 draw_curve(ax, curve["time"].to_numpy(), curve, look)
@@ -70,7 +74,7 @@ def plot_genes(
             some = slice(None, None, -(-len(data.times) // _MOST_POINTS))
             ax.plot(times[some], values[own][some], "o", ms=2.4, mew=0, color=colour)
         time.apply(ax)
-        label(ax, y=quantity or f"Expression ({style.value_unit(data)})", title=name)
+        label(ax, y=quantity or f"Expression ({style.value_unit(data)})", title=title)
     return axes
 
 
@@ -109,9 +113,9 @@ def plot_waves(
     return axis
 
 
-def plot_profiles(data: TimeCourse, names: Sequence[str], axes: SomeAxes = None) -> np.ndarray:
+def plot_profiles(data: TimeCourse, axes: SomeAxes = None) -> np.ndarray:
     """Draw the genes of `data` together, in a panel for each environment."""
-    looks = series_styles(names)
+    looks = series_styles(style.gene_titles(data))
     axes = panels(len(data.environment_names), axes, legend=looks)
     for ax, environment in zip(axes, data.environment_names, strict=True):
         own = data.environments == environment

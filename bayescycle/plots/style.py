@@ -5,6 +5,7 @@ Matplotlib is imported only when a figure is drawn, and its global settings are 
 
 import io
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -32,6 +33,8 @@ _DASHES = ("-", "--", ":", "-.")
 _LEGEND_ROW = 0.2
 _LEGEND_NAME = 52
 _STEPS = (1, 2, 5, 10)
+# Of the images within an SVG. At this, the 700 rows of a heat map have a pixel each, or more.
+_IMAGE_DPI = 200
 _offscreen = ContextVar("offscreen", default=False)
 
 
@@ -64,7 +67,22 @@ def series_styles(names: Iterable[Any]) -> dict[Any, Style]:
 def plain(text: object, longest: int = 60) -> str:
     """Make a user's text a label that shows as typed: one line, and never mathematics."""
     shown = "".join(c if c.isprintable() else " " for c in str(text))
-    return (shown if len(shown) <= longest else f"{shown[: longest - 1]}…").replace("$", r"\$")
+    return shortened(shown, longest).replace("$", r"\$")
+
+
+def shortened(text: str, longest: int) -> str:
+    """Cut a long text in the middle, since identifiers differ in their last digits."""
+    head = (longest - 1) // 2
+    return text if len(text) <= longest else f"{text[:head]}…{text[head + 1 - longest :]}"
+
+
+def gene_titles(data: TimeCourse) -> list[str]:
+    """Return each gene's name, with its identifier too where other genes here share that name."""
+    genes = Counter(name for name, _ in set(zip(data.labels, data.genes, strict=True)))
+    return [
+        name if genes[name] == 1 or name == gene else f"{name} {gene}"
+        for name, gene in zip(data.labels, data.genes, strict=True)
+    ]
 
 
 def with_unit(quantity: str, unit: str | None) -> str:
@@ -94,8 +112,10 @@ def label(ax: "Axes", x: str = "", y: str = "", title: str = "") -> None:
     if y:
         ax.set_ylabel(plain(y), fontsize=NORMAL)
     if title:
-        fits = int(18 * inches_across(ax))
-        ax.set_title(plain(title, max(fits, 20)), fontsize=NORMAL, y=1, pad=4)
+        # A long title first gets smaller letters, and only then loses some.
+        fits = max(int(16 * inches_across(ax)), 20)
+        size = NORMAL if len(title) <= fits else SMALL - 1
+        ax.set_title(plain(title, fits * NORMAL // size), fontsize=size, y=1, pad=4)
 
 
 def panels(
@@ -192,7 +212,8 @@ def as_svg(draw: Callable[[], Any]) -> bytes:
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
             warnings.filterwarnings("ignore", "Matplotlib currently does not support")
             figure = np.ravel(draw())[0].figure
-            figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
+            undated = {"Date": None, "Creator": None}
+            figure.savefig(file, format="svg", dpi=_IMAGE_DPI, metadata=undated)
     finally:
         _offscreen.reset(token)
     return file.getvalue()

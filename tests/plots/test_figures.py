@@ -1,5 +1,10 @@
 """The results' plot methods draw the numbers that the tables hold."""
 
+import base64
+import io
+import re
+from dataclasses import replace
+
 import matplotlib as mpl
 import numpy as np
 import pytest
@@ -7,7 +12,9 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 import bayescycle as bc
-from bayescycle.plots.style import as_svg
+from bayescycle.plots.clusters import plot_members
+from bayescycle.plots.heat_map import plot_heat_map
+from bayescycle.plots.style import as_svg, gene_titles, plain
 from bayescycle.studies.vein_grafts import simulate_vein_grafts
 from tests.report.examples import MARKERS, culture, join
 
@@ -98,6 +105,35 @@ def test_a_cluster_is_drawn_with_its_curve_and_the_truth(mixture, grafts):
     assert has_line(ax, truth["time"], truth["value"])
     assert ax.get_title() == f"Cluster 2: {mixture.clusters['genes'][1]} genes"
     assert ax.get_xlabel() == "Time (d), log-like scale"
+
+
+@pytest.mark.parametrize("genes", [4, 12, 60])
+def test_one_outlier_does_not_flatten_a_clusters_panel(mixture, genes):
+    curves, rows = mixture.curves, mixture.profiles[mixture.genes["cluster"].eq(1).to_numpy(bool)]
+    rows, limits = rows.to_numpy()[:genes].copy(), []
+    for size in (1, 50):
+        rows[-1] *= size
+        [ax] = plot_members(mixture.data, {1: rows}, curves, "Response", axes=new_axes())
+        limits.append(ax.get_ylim())
+    band = curves.query("cluster == 1")
+    assert limits[1][0] < band["lower"].min() < band["upper"].max() < limits[1][1]
+    assert np.ptp(limits[1]) < 2 * np.ptp(limits[0])
+
+
+def test_a_heat_map_has_many_pixels_for_each_cell_so_that_no_program_smears_it():
+    data = bc.TimeCourse.from_arrays(np.arange(18.0).reshape(3, 6) - 9, range(6))
+    svg = as_svg(lambda: plot_heat_map(data, data.values, "Response", "Gene"))
+    png = re.search(rb"data:image/png;base64,([^\"]+)", svg)[1]
+    pixels = pyplot.imread(io.BytesIO(base64.b64decode(png)))
+    assert min(pixels.shape[:2]) >= 700
+    assert len(np.unique(pixels.reshape(-1, 4), axis=0)) <= data.values.size
+
+
+def test_labels_keep_the_last_digits_and_tell_apart_the_probes_of_one_gene():
+    assert plain("TRINITY_DN1000_c115_g5_i1234", 16) == "TRINITY…g5_i1234"
+    data = bc.TimeCourse.from_arrays(np.eye(4), range(4), genes=["p1", "p2", "p3", "p4"])
+    data = replace(data, names=np.array(["PCNA", "PCNA", "PLK", ""], object))
+    assert gene_titles(data) == ["PCNA p1", "PCNA p2", "PLK", "p4"]
 
 
 def test_a_difference_is_the_second_environment_less_the_first(mixture):
