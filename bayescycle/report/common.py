@@ -19,7 +19,7 @@ from bayescycle.data.wording import count
 from bayescycle.inference.verdict import Verdict
 from bayescycle.plots.style import with_unit
 from bayescycle.report.files import write_csv
-from bayescycle.report.page import Block, Links, Page, Table
+from bayescycle.report.page import Block, Downloads, Page, Table
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "matplotlib")
 _SAMPLERS = ("pymc", "pytensor", "nutpie", "arviz")
@@ -79,7 +79,7 @@ def write_gene_lists(folder: Path, lists: Mapping[str, Iterable[str]]) -> list[B
     return [
         "Lists for enrichment tools. Give the tool the background too: it holds the genes that "
         "were analysed, and a whole genome in its place would exaggerate enrichment.",
-        Links(links),
+        Downloads(links),
     ]
 
 

@@ -14,11 +14,15 @@ import pandas as pd
 
 from bayescycle import __version__
 from bayescycle.plots.style import as_svg
+from bayescycle.report.attachments import attach
 from bayescycle.report.explorer import Explorer
 
 _MOST_BYTES = 9_500_000
-_TEXT_BYTES = 150_000
+_TEXT_BYTES = 200_000
 _MOST_ROWS = 60
+_WIDE_POINTS = 600
+# The page's script is these files, each of which may use those before it.
+_SCRIPTS = "elements unpacking saving genes search filters table exporting curves chart explorer"
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,11 @@ class Figure:
     @property
     def source(self) -> str:
         return f"data:image/svg+xml;base64,{base64.b64encode(self.svg).decode()}"
+
+    @property
+    def wide(self) -> bool:
+        """Whether it would be illegible if it were shrunk to a phone's width."""
+        return float(re.findall(rb'width="([\d.]+)pt"', self.svg[:1000])[0]) > _WIDE_POINTS
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,12 +81,19 @@ class Table:
 
 @dataclass(frozen=True)
 class Links:
-    """Links to files beside the page, by their text."""
+    """Links to other pages, by their text."""
 
     targets: Mapping[str, str]
 
 
-type Block = str | Figure | Table | Links | Explorer
+@dataclass(frozen=True)
+class Downloads:
+    """Files of the results that the page carries and offers, by their text."""
+
+    targets: Mapping[str, str]
+
+
+type Block = str | Figure | Table | Links | Downloads | Explorer
 
 
 @dataclass(frozen=True)
@@ -96,12 +112,17 @@ class Page:
     preamble: str = ""
 
     def write(self, folder: Path) -> None:
-        """Write report.html, and each figure as SVG."""
-        figures = [b for blocks in self.sections.values() for b in blocks if isinstance(b, Figure)]
+        """Write each figure as SVG, and report.html, with copies of the files that it names."""
+        blocks = [block for section in self.sections.values() for block in section]
+        figures = [block for block in blocks if isinstance(block, Figure)]
         for figure in figures:
             (folder / "figures").mkdir(exist_ok=True)
             (folder / "figures" / f"{figure.name}.svg").write_bytes(figure.svg)
-        script = _asset("explorer.js")
+        named = [block.file for block in blocks if isinstance(block, Table) and block.file]
+        named += [path for b in blocks if isinstance(b, Downloads) for path in b.targets.values()]
+        attached = attach(folder, named)
+        used = sum(len(figure.source) for figure in figures) + sum(map(len, attached.values()))
+        script = "\n".join(['"use strict";', *(_asset(f"{name}.js") for name in _SCRIPTS.split())])
         environment = jinja2.Environment(
             autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
         )
@@ -114,7 +135,8 @@ class Page:
             style=_asset("page.css"),
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            spare_bytes=_MOST_BYTES - _TEXT_BYTES - sum(len(f.svg) for f in figures) * 4 // 3,
+            attached=attached,
+            spare_bytes=_MOST_BYTES - _TEXT_BYTES - used,
         )
         (folder / "report.html").write_bytes(html.encode(errors="replace"))
 

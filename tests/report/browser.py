@@ -33,27 +33,63 @@ class Browser:
         os.close(commands)
         os.close(replies)
         self._buffer, self._count, self._session, self._loaded = b"", 0, {}, False
-        self.problems, self.requests = [], []
+        self.problems, self.requests, self._download = [], [], {}
         tab = self._call("Target.createTarget", url="about:blank")["targetId"]
         self._session = self._call("Target.attachToTarget", targetId=tab, flatten=True)
         for domain in ("Page", "Runtime", "Log", "Network"):
             self._call(f"{domain}.enable")
+        self._call("Emulation.setFocusEmulationEnabled", enabled=True)
         self.resize(1240)
+
+    def medium(self, name):
+        """Lay the page out for "print" or "screen"."""
+        self._call("Emulation.setEmulatedMedia", media=name)
 
     def resize(self, width):
         size = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
         self._call("Emulation.setDeviceMetricsOverride", **size)
 
     def open(self, path):
+        self._load("Page.navigate", url=path.resolve().as_uri())
+
+    def leave(self):
+        self._load("Page.navigate", url="about:blank")
+
+    def back(self):
+        history = self._call("Page.getNavigationHistory")
+        earlier = history["entries"][history["currentIndex"] - 1]
+        self._load("Page.navigateToHistoryEntry", entryId=earlier["id"])
+
+    def download(self, selector, folder):
+        """Click an element, and return the name and the content of the file that it saves."""
+        place = {"downloadPath": str(folder), "eventsEnabled": True}
+        self._call("Browser.setDownloadBehavior", behavior="allowAndName", **place)
+        self._download = {}
+        self.click(selector)
+        while self._download.get("state") != "completed":
+            self._read()
+        return self._download["suggestedFilename"], (folder / self._download["guid"]).read_bytes()
+
+    def click(self, selector):
+        self.run(f"document.querySelector({json.dumps(selector)}).click()")
+
+    def clipboard(self):
+        self._call("Browser.grantPermissions", permissions=["clipboardReadWrite"])
+        text = self.run("navigator.clipboard.readText()")
+        self._call("Browser.resetPermissions")
+        return text
+
+    def _load(self, method, **parameters):
         self.run("0")
         self.problems, self.requests, self._loaded = [], [], False
-        self._call("Page.navigate", url=path.resolve().as_uri())
+        self._call(method, **parameters)
         while not self._loaded:
             self._read()
 
     def run(self, script):
-        """Return the value of a JavaScript expression."""
-        reply = self._call("Runtime.evaluate", expression=script, returnByValue=True)
+        """Return the value of a JavaScript expression, run as if the reader had just clicked."""
+        manner = {"returnByValue": True, "awaitPromise": True, "userGesture": True}
+        reply = self._call("Runtime.evaluate", expression=script, **manner)
         assert "exceptionDetails" not in reply, reply
         return reply["result"].get("value")
 
@@ -92,6 +128,8 @@ class Browser:
         self._loaded |= event == "Page.loadEventFired"
         if event in ("Runtime.exceptionThrown", "Log.entryAdded"):
             self.problems.append(details)
+        if event in ("Browser.downloadWillBegin", "Browser.downloadProgress"):
+            self._download |= details
         if event == "Network.requestWillBeSent":
             self.requests.append(details["request"]["url"][:200])
         return message
