@@ -46,8 +46,8 @@ def enrich(result: Any, sets: Any, *, fdr: float = 0.05) -> pd.DataFrame:
     Parameters
     ----------
     result
-        That of `find_cycling`, a fit or posterior of `EnvironmentMixture`, anything with a method
-        `gene_groups()`, or such a table of `gene`, `environment` and `group`.
+        That of `find_cycling` or `find_differences`, a fit or posterior of `EnvironmentMixture`,
+        the table of genes.csv, or a table of `gene`, `environment` and `group`.
     sets : path, DataFrame or mapping
         A GMT file, a table of gene and set, or the genes of each set's name.
     fdr : float

@@ -1,6 +1,6 @@
 """The groups of genes that a result has found, as one tidy table."""
 
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import pandas as pd
 
@@ -10,36 +10,20 @@ from bayescycle.errors import InputError
 _REQUIRED = ["gene", "environment", "group"]
 
 
-@runtime_checkable
-class HasGeneGroups(Protocol):
-    """A result that says which genes it analysed, and which groups they fell into."""
-
-    def gene_groups(self) -> pd.DataFrame:
-        """Return a row for each analysed gene and each group that it is in.
-
-        The columns are `gene`, `environment` and `group`, which is empty for a gene in no group.
-        The genes of one `environment`, which may be empty too, are the background of its groups.
-        Optional columns are `name`, `phase` (in radians, and only for genes that cycle) and
-        `period`.
-        """
-
-
 def gene_groups(result: Any) -> pd.DataFrame:
-    """Return the table that `HasGeneGroups` describes, with text in its columns of labels.
+    """Return a row for each analysed gene and each group that it is in.
 
-    A result without that method is read from its documented tables, `genes` and `changes`. A
-    DataFrame is a table of groups already, or such a table of genes.
+    The columns are `gene`, `name`, `environment` and `group`, which is empty for a gene in no
+    group. The genes of one `environment`, which may be empty too, are the background of its groups.
+    Genes that cycle have a `phase`, in radians, and a `period`.
+
+    A result is read from its documented tables, `genes` and `changes`. A DataFrame is a table of
+    groups already, or such a table of genes.
     """
-    if isinstance(result, HasGeneGroups):
-        table = result.gene_groups()
-    elif isinstance(result, pd.DataFrame):
+    if isinstance(result, pd.DataFrame):
         table = result if "group" in result else _from_tables(result, None)
     else:
         table = _from_tables(getattr(result, "genes", None), getattr(result, "changes", None))
-        # An analysis of cycles keeps its data in its screen.
-        data = result.data if hasattr(result, "data") else result.screen.data
-        if data.names is not None:
-            table["name"] = table["gene"].map(dict(zip(data.genes, data.names, strict=True)))
     if absent := [column for column in _REQUIRED if column not in table]:
         raise InputError(f"The groups of genes lack the columns {listing(absent)}. Add them.")
     if table.empty:
@@ -50,12 +34,16 @@ def gene_groups(result: Any) -> pd.DataFrame:
 
 
 def _from_tables(genes: Any, changes: pd.DataFrame | None) -> pd.DataFrame:
-    if not (isinstance(genes, pd.DataFrame) and {"cycling", "cluster"} & set(genes)):
+    if not (isinstance(genes, pd.DataFrame) and {"cycling", "cluster", "responds"} & set(genes)):
         raise InputError(
-            "This result has no groups of genes. Give that of `find_cycling`, a fit or posterior "
-            "of `EnvironmentMixture`, or a table of gene, environment and group."
+            "This result has no groups of genes. Give that of `find_cycling` or "
+            "`find_differences`, a fit or posterior of `EnvironmentMixture`, or a table of gene, "
+            "environment and group."
         )
-    genes = genes[genes["status"] == "ok"]
+    if "status" in genes:
+        genes = genes[genes["status"] == "ok"]
+    else:
+        genes = genes.dropna(subset=["responds", "differs"], how="all")
     parts = _cycling(genes, changes) if "cycling" in genes else _clusters(genes)
     return pd.concat(parts, ignore_index=True)
 

@@ -88,6 +88,7 @@ def analyse(options: Namespace, folder: Path, banner: str = "") -> "Page":
         data = running.read_data(options)
         named = options.covariates is not None
         covariates = inputs.read_covariates(options.covariates, data) if named else None
+        sets = running.read_gene_sets(options, data)
     genes = None
     if not options.paper:
         with step("Testing each gene"):
@@ -105,4 +106,4 @@ def analyse(options: Namespace, folder: Path, banner: str = "") -> "Page":
             sampled = posterior, posterior.all_tests(size, **given(options, "relation"))
     with step("Writing the report"):
         record = running.record(options, banner, options.covariates)
-        return write_cluster(folder, fit, tests, genes, sampled, record)
+        return write_cluster(folder, fit, tests, genes, sampled, record, sets)

@@ -69,6 +69,7 @@ def analyse(options: Namespace, folder: Path, banner: str = "") -> "Page":
         data = running.read_data(options)
         named = options.markers is not None
         markers = inputs.read_markers(options.markers, data, options) if named else None
+        sets = running.read_gene_sets(options, data)
     with step("Estimating the cycle"):
         analysis = find_cycling(data, markers, model=model, **settings)
     for table in TABLES:
@@ -82,7 +83,7 @@ def analyse(options: Namespace, folder: Path, banner: str = "") -> "Page":
         )
     with step("Writing the report"):
         record = running.record(options, banner, options.markers)
-        return write_cycle(folder, analysis, posterior, record)
+        return write_cycle(folder, analysis, posterior, record, sets)
 
 
 def _model(options: Namespace) -> "RandomPeriods":

@@ -57,6 +57,9 @@ def add_options(parser: ArgumentParser) -> None:
         metavar="ENVIRONMENT",
         help="what the others are set against (default: first by name)",
     )
+    parser.add_argument(
+        "--gene-sets", metavar="FILE", help="sets to test for enrichment: GMT, or gene and set"
+    )
     parser.add_argument("--paper", action="store_true", help="use the method exactly as published")
     parser.add_argument("--bayes", action="store_true", help="sample the posterior too")
     parser.add_argument("--seed", type=_SEED, default=0, metavar="N", help="(default: 0)")
@@ -100,6 +103,15 @@ def read_data(options: Namespace) -> "TimeCourse":
     return replace(data.take_samples(order), status=data.status)
 
 
+def read_gene_sets(options: Namespace, data: "TimeCourse") -> dict[str, list[str]] | None:
+    """Read any gene sets, so that those which do not fit the data fail before the analysis."""
+    if options.gene_sets is None:
+        return None
+    from bayescycle.annotation import gene_sets
+
+    return gene_sets.read_gene_sets(options.gene_sets, data.genes, data.names)
+
+
 def given(options: Namespace, *names: str) -> dict[str, Any]:
     """Return those of the named options that the user gave, so that Python's defaults stand."""
     return {name: value for name in names if (value := getattr(options, name)) is not None}
@@ -137,6 +149,7 @@ def publish(options: Namespace, analyse: Callable[..., "Page"], tables: Iterable
 
     # If a user's file has one of these names, the run is refused before the analysis starts.
     expected = [*(f"{name}.csv" for name in tables), "report.html", "fit.nc", "run.json"]
+    expected += ["enrichment.csv"] * (options.gene_sets is not None)
     with output_folder(options.out, expected) as draft:
         page = analyse(options, draft)
     show(page, options.out)
@@ -147,7 +160,8 @@ def record(options: Namespace, banner: str, *other_inputs: str | None) -> "Run":
     from bayescycle.report.common import Run
 
     chosen = {name: value for name, value in vars(options).items() if name != "command"}
-    return Run(options.command, chosen, inputs.input_hashes(options, *other_inputs), banner)
+    hashes = inputs.input_hashes(options, options.gene_sets, *other_inputs)
+    return Run(options.command, chosen, hashes, banner)
 
 
 def show(page: "Page", folder: str | Path) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from bayescycle.annotation.names import with_name_column
 from bayescycle.data.wording import Caution, count
 from bayescycle.mixture.fit import MixtureFit
 from bayescycle.mixture.genes.analysis import GeneAnalysis
@@ -15,7 +16,10 @@ from bayescycle.report import common
 from bayescycle.report.cluster_gene_tests import gene_test_sections
 from bayescycle.report.cluster_genes import gene_blocks
 from bayescycle.report.cluster_methods import cluster_methods
+from bayescycle.report.core_genes import cluster_core_sections
+from bayescycle.report.enrichment import gene_set_part
 from bayescycle.report.page import Block, Figure, Page, Table
+from bayescycle.report.samples import sample_blocks
 
 if TYPE_CHECKING:
     from bayescycle.mixture.posterior import MixturePosterior
@@ -37,6 +41,7 @@ def write_cluster(
     analysis: GeneAnalysis | None,
     sampled: "tuple[MixturePosterior, pd.DataFrame] | None",
     run: common.Run,
+    sets: Mapping[str, list[str]] | None = None,
 ) -> Page:
     """Write the tables, the saved results, the record of the run and the page; return the page.
 
@@ -47,7 +52,8 @@ def write_cluster(
     tables = {name: tests if name == "tests" else getattr(fit, name) for name in TABLES}
     tables |= {"differences": fit.differences(), "patterns": fit.patterns(fdr, tests=tests)}
     tables["summary"] = fit.summary().reset_index()
-    tables["probabilities"] = fit.probabilities.add_prefix("cluster_").reset_index()
+    probabilities = fit.probabilities.add_prefix("cluster_").reset_index()
+    tables["probabilities"] = with_name_column(probabilities, fit.data)
     if analysis:
         tables["genes"] = analysis.annotate(fit.genes)
     common.write_tables(folder, tables)
@@ -68,19 +74,24 @@ def write_cluster(
             f"The {method} tests count genes as replicates, so on real data they call too many "
             "differences. The default method, samples, holds its level."
         )
+    enrichment = gene_set_part(folder, tables["genes"], sets, fit.data, fdr)
+    paragraph, *references = cluster_methods(fit, analysis, method, posterior, run)
     sections: dict[str, Sequence[Block]] = {
+        **cluster_core_sections(fit, tables["genes"]),
         **(gene_test_sections(folder, analysis) if analysis else {}),
         "The clusters": _clusters(fit),
         "Between environments": _environments(fit, tables, overall),
+        "Gene sets": enrichment.blocks,
         "Between clusters": _between_clusters(tables),
         "Memberships": _memberships(fit),
         "Choice of model": _selection(fit),
         "Posterior": _posterior(folder, *sampled, run) if sampled else [],
         "Every gene": gene_blocks(folder, fit, analysis),
+        "The samples": sample_blocks(fit.data, analysis.sample_quality if analysis else None),
         "What was read": common.input_blocks(fit.data, fit.genes),
-        "Methods": cluster_methods(fit, analysis, method, posterior, run),
+        "Methods": [paragraph, *enrichment.methods, *references],
     }
-    page = Page("Clusters of genes", findings, warnings, sections)
+    page = Page("Clusters of genes", [*findings, *enrichment.findings], warnings, sections)
     return run.finish(folder, page, fit.data, posterior.verdict if posterior else None)
 
 
@@ -228,7 +239,7 @@ def _memberships(fit: MixtureFit) -> list[Block]:
     outliers = fit.genes[fit.genes["outlier"]].sort_values("misfit", ascending=False)
     if outliers.empty:
         return [*blocks, "Every gene fits its cluster."]
-    columns = {"gene": "Gene", "cluster": "Nearest cluster", "misfit": "Misfit"}
+    columns = common.GENE_COLUMNS | {"cluster": "Nearest cluster", "misfit": "Misfit"}
     caption = f"Genes that fit no cluster: the farthest of {len(outliers):,}"
     note = "A misfit is the distance from the cluster, over the median gene's."
     draw = partial(fit.plot_rows, outliers.index.to_numpy()[:_DRAWN_OUTLIERS])

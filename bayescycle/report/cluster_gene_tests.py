@@ -33,7 +33,7 @@ def _tests(analysis: GeneAnalysis) -> list[Block]:
         )
         caption = f"Genes called at a false discovery rate of {analysis.fdr:g}"
         blocks.append(Table(caption, analysis.calls, columns, "gene_tests.csv", note=note))
-    columns = {"rank": "Rank", "gene": "Gene", "name": "Name"}
+    columns = {"rank": "Rank"} | common.GENE_COLUMNS
     columns |= {"effect": f"Effect ({value_unit(data)})", "q_value": "q-value"}
     columns["effect_time"] = with_unit("At time", data.time_unit)
     drawn = min(_DRAWN_GENES, max(_DRAWN_CURVES // len(data.environment_names), 1))
@@ -53,10 +53,7 @@ def _tests(analysis: GeneAnalysis) -> list[Block]:
         note = f"An effect is the largest {effect}, shrunk towards zero as far as it is uncertain."
         blocks.append(Table(title, best, columns, "gene_tests.csv", folded=shown, note=note))
         shown = True
-    columns = {"sample": "Sample", "depth": "Reads", "weight": "Weight", "status": "Status"}
-    worst = analysis.sample_quality.sort_values("weight", kind="stable")
-    caption = "The quality of the samples, the noisiest first"
-    return [*blocks, Table(caption, worst, columns, "sample_quality.csv", folded=True)]
+    return blocks
 
 
 def _groups(analysis: GeneAnalysis) -> list[Block]:

@@ -21,6 +21,8 @@ from bayescycle.plots.style import with_unit
 from bayescycle.report.files import write_csv
 from bayescycle.report.page import Block, Downloads, Page, Table
 
+GENE_COLUMNS = {"gene": "Gene", "name": "Name"}
+
 _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "matplotlib")
 _SAMPLERS = ("pymc", "pytensor", "nutpie", "arviz")
 _SHOWN_NAMES = 5
@@ -108,6 +110,7 @@ def input_blocks(data: TimeCourse, genes: pd.DataFrame) -> list[Block]:
     if left.empty:
         return [*blocks, "No gene was left out."]
     several = "environment" in genes and len(data.environment_names) > 1
+    left = left.assign(gene=data.labels[left.index % len(data.genes)])
     groups = left.groupby(["environment"] * several + ["status"], sort=False)["gene"]
     table = groups.agg(genes="size", examples=lambda names: ", ".join(names.iloc[:_SHOWN_NAMES]))
     columns = {

@@ -1,7 +1,7 @@
 """The files of the `cycle` command."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,9 +13,12 @@ from bayescycle.data.wording import count
 from bayescycle.periods.analysis import CycleAnalysis
 from bayescycle.plots.style import with_unit
 from bayescycle.report import common
+from bayescycle.report.core_genes import cycle_core_sections
 from bayescycle.report.cycle_genes import gene_blocks
 from bayescycle.report.cycle_methods import cycle_methods
+from bayescycle.report.enrichment import gene_set_part
 from bayescycle.report.page import Block, Figure, Page, Table, file_tags
+from bayescycle.report.samples import sample_blocks
 
 if TYPE_CHECKING:
     from bayescycle.periods.posterior import PeriodsPosterior
@@ -35,7 +38,11 @@ _HYPOTHESES = {
 
 
 def write_cycle(
-    folder: Path, analysis: CycleAnalysis, posterior: "PeriodsPosterior | None", run: common.Run
+    folder: Path,
+    analysis: CycleAnalysis,
+    posterior: "PeriodsPosterior | None",
+    run: common.Run,
+    sets: Mapping[str, list[str]] | None = None,
 ) -> Page:
     """Write the tables, the saved results, the record of the run and the page; return the page."""
     data, genes, steady = analysis.screen.data, analysis.genes, analysis.rhythm == "steady"
@@ -46,16 +53,21 @@ def write_cycle(
     warnings = analysis.fit.notes[bool(analysis.fit.searched) :] * _has_estimates(analysis)
     if posterior is None and run.options["bayes"]:
         warnings += ("No posterior was sampled, since there is no cycle to describe.",)
+    enrichment = gene_set_part(folder, analysis, sets, data, analysis.screen.false_discovery_rate)
+    paragraph, *references = cycle_methods(analysis, _shown_tests(analysis), posterior, run)
     sections: dict[str, Sequence[Block]] = {
+        **cycle_core_sections(analysis),
         "The rhythm" if steady else "The culture": _culture(analysis),
         "Cycling genes": _cycling(analysis),
         "Between environments": _comparison(analysis),
+        "Gene sets": enrichment.blocks,
         "Posterior": [] if posterior is None else _posterior(folder, posterior),
         "Every gene": gene_blocks(folder, analysis),
+        "The samples": sample_blocks(data, analysis.sample_quality),
         "What was read": common.input_blocks(data, genes),
-        "Methods": cycle_methods(analysis, _shown_tests(analysis), posterior, run),
+        "Methods": [paragraph, *enrichment.methods, *references],
     }
-    findings = [*analysis.findings, *_differences(_shown_tests(analysis))]
+    findings = [*analysis.findings, *_differences(_shown_tests(analysis)), *enrichment.findings]
     page = Page(
         "Cycling genes", findings, [*common.input_warnings(data, genes), *warnings], sections
     )
@@ -211,7 +223,7 @@ def _comparison(analysis: CycleAnalysis) -> list[Block]:
     if len(changed):
         effects = {"change": "Change", "amplitude_ratio": "Amplitude ratio"}
         effects |= {shift: "Shift (cycles)", "q_value": "q-value"}
-        named = {"gene": "Gene"} | (columns if len(numbers) > 2 else {}) | effects
+        named = common.GENE_COLUMNS | (columns if len(numbers) > 2 else {}) | effects
         rows = (changed.index % len(data.genes)).unique().to_numpy()
         draw = partial(analysis.plot_rows, rows[:_CHANGED_GENES], in_cycles=not steady)
         # A wave that is absent from one culture has no phase there.

@@ -44,7 +44,7 @@ def test_p_and_q_values_agree_with_counting(sets):
     expected = pd.DataFrame(rows, columns=COLUMNS[:6]).set_index(keys)
     expected["q_value"] = multipletests(expected["p_value"], method="fdr_bh")[1]
     expected = expected[expected["genes"] > 0].sort_index()
-    table = bc.enrich(SimpleNamespace(gene_groups=lambda: groups), sets).set_index(keys)
+    table = bc.enrich(groups, sets).set_index(keys)
     assert set(table.index) == set(expected.index)
     np.testing.assert_allclose(table.loc[expected.index, expected.columns], expected, rtol=1e-9)
 
@@ -141,9 +141,7 @@ def test_a_change_is_set_against_the_genes_analysed_in_both_environments():
     genes = genes.assign(status=["ok"] * 5 + ["constant"], cycling=[True] + [False] * 5)
     changes = pd.DataFrame({"gene": [*"abc"], "change": ["lost", "undecided", "undecided"]})
     changes = changes.assign(environment="x", other_environment="y")
-    table = gene_groups(
-        SimpleNamespace(genes=genes, changes=changes, data=SimpleNamespace(names=None))
-    )
+    table = gene_groups(SimpleNamespace(genes=genes, changes=changes))
     assert members(table) == {
         ("x", "cycling"): "a",
         ("x", ""): "bc",
