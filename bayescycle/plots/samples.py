@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -55,14 +54,6 @@ class Components:
         """Each component's share of the variance."""
         return (self.scores**2).sum(axis=0) / (self.scores**2).sum()
 
-    @cached_property
-    def distances(self) -> np.ndarray:
-        """The Euclidean distances between samples; infinite from a sample to itself."""
-        products = self.scores @ self.scores.T
-        squares = products.diagonal() + products.diagonal()[:, None] - 2 * products
-        np.fill_diagonal(squares, np.inf)
-        return np.sqrt(squares.clip(0))
-
 
 def plot_quality(quality: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     """Draw the weights of sample_quality.csv against depth, or in order if there are no counts."""
@@ -78,7 +69,7 @@ def plot_quality(quality: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     for status, look in looks.items():
         axis.plot(*points[quality["status"] == status].T, clip_on=False, **look)
     axis.axhline(1, color=style.GREY, lw=0.7, ls=":")
-    axis.update_datalim([(0, 0)])
+    axis.update_datalim([(0, 0)], updatex=bool(counted))
     axis.autoscale_view()
     worst = np.argsort(points[:, 1], kind="stable")
     worst = worst[quality["status"].to_numpy()[worst] != "ok"]
@@ -86,6 +77,23 @@ def plot_quality(quality: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     label(
         axis, "Depth (millions of reads)" if counted else "Sample, in the table's order", "Weight"
     )
+    return axis
+
+
+def plot_likeness(compared: pd.DataFrame, names: np.ndarray, ax: "Axes | None" = None) -> "Axes":
+    """Draw each sample's distance from its `own` replicates against that from any `other` sample.
+
+    The first rows of the table are labelled with `names`.
+    """
+    [axis] = panels(1, ax, Layout(width=3.0, height=3.0, top=0.15))
+    points = compared[["other", "own"]].to_numpy()
+    axis.plot(*points[len(names) :].T, ls="", ms=4.5, mew=0, **_STATUSES["ok"])
+    axis.plot(*points[: len(names)].T, "s", ms=4.5, mew=0, color=style.COLOURS[1])
+    end = 1.08 * points.max()
+    axis.plot([0, end], [0, end], color=style.GREY, lw=0.7, ls=":")
+    axis.set(xlim=(0, end), ylim=(0, end))
+    _name_points(axis, points[: len(names)], names)
+    label(axis, "Distance from the nearest other sample", "Distance from the nearest replicate")
     return axis
 
 
@@ -179,5 +187,6 @@ def _name_points(ax: "Axes", points: np.ndarray, names: np.ndarray) -> None:
             size=SMALL - 0.5,
             ha="left" if inwards[0] > 0 else "right",
             va="center",
+            bbox={"color": "white", "alpha": 0.7, "pad": 0.5, "lw": 0},
             arrowprops={"arrowstyle": "-", "lw": 0.5, "shrinkA": 0, "color": style.INK},
         )

@@ -19,7 +19,7 @@ from bayescycle.report.cluster_methods import cluster_methods
 from bayescycle.report.core_genes import cluster_core_sections
 from bayescycle.report.enrichment import gene_set_part
 from bayescycle.report.page import Block, Figure, Page, Table
-from bayescycle.report.samples import sample_blocks
+from bayescycle.report.samples import sample_section
 
 if TYPE_CHECKING:
     from bayescycle.mixture.posterior import MixturePosterior
@@ -61,7 +61,10 @@ def write_cluster(
 
     overall = tests[tests["test"] == "environment"].drop_duplicates("cluster")
     findings = [str(fit.finding), *_environment_finding(overall, fdr), *_membership_finding(fit)]
-    warnings = [*common.input_warnings(fit.data, fit.genes), *fit.notes]
+    quality = analysis.sample_quality if analysis else None
+    read = common.what_was_read(fit.data, quality)
+    samples, doubts = sample_section(fit.data, quality)
+    warnings = [*common.input_warnings(fit.data, fit.genes), *doubts, *fit.notes]
     if analysis:
         # The fit sees the same design, and may say the same of it.
         notes = [note for note in analysis.notes if note not in warnings]
@@ -87,12 +90,14 @@ def write_cluster(
         "Choice of model": _selection(fit),
         "Posterior": _posterior(folder, *sampled, run) if sampled else [],
         "Every gene": gene_blocks(folder, fit, analysis),
-        "The samples": sample_blocks(fit.data, analysis.sample_quality if analysis else None),
-        "What was read": common.input_blocks(fit.data, fit.genes),
+        "The samples": samples,
+        "What was read": common.input_blocks(fit.data, fit.genes, read),
         "Methods": [paragraph, *enrichment.methods, *references],
     }
-    page = Page("Clusters of genes", [*findings, *enrichment.findings], warnings, sections)
-    return run.finish(folder, page, fit.data, posterior.verdict if posterior else None)
+    page = Page(
+        "Clusters of genes", [*findings, *enrichment.findings], warnings, sections, preamble=read
+    )
+    return run.finish(folder, page, posterior.verdict if posterior else None)
 
 
 def _environment_finding(overall: pd.DataFrame, fdr: float) -> list[str]:

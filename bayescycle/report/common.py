@@ -43,7 +43,7 @@ class Run:
         own = {"bayescycle": __version__, "python": platform.python_version()}
         return own | {name: version(name) for name in names}
 
-    def finish(self, folder: Path, page: Page, data: TimeCourse, verdict: Verdict | None) -> Page:
+    def finish(self, folder: Path, page: Page, verdict: Verdict | None) -> Page:
         """Write run.json, and the page with the run's name and verdict; return that page."""
         record = {
             "command": self.command,
@@ -58,7 +58,7 @@ class Run:
             (page.findings if verdict.converged else page.warnings).append(str(verdict))
         (folder / "run.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
         names = ", ".join(Path(name).name for name in self.options["data"])
-        page = replace(page, subtitle=names, banner=self.banner, preamble=_what_was_read(data))
+        page = replace(page, subtitle=names, banner=self.banner)
         page.write(folder)
         return page
 
@@ -85,16 +85,20 @@ def write_gene_lists(folder: Path, lists: Mapping[str, Iterable[str]]) -> list[B
     ]
 
 
-def _what_was_read(data: TimeCourse) -> str:
-    """Say how much was read, and what was done to it that gives no cause for a warning."""
+def what_was_read(data: TimeCourse, quality: pd.DataFrame | None) -> str:
+    """Say how much was read, and what was done to it that gives no cause for a warning.
+
+    The table of the samples' `quality` also lists those that were left out of `data`.
+    """
+    samples = len(data.samples if quality is None else quality)
     missing = count(int(np.isnan(data.values).sum()), "missing value")
     done = " ".join(note for note in data.notes if note not in data.warnings)
-    size = f"{count(len(data.genes), 'gene')} in {count(len(data.samples), 'sample')}"
+    size = f"{count(len(data.genes), 'gene')} in {count(samples, 'sample')}"
     return f"Read {size}, with {missing}. {done}".strip()
 
 
-def input_blocks(data: TimeCourse, genes: pd.DataFrame) -> list[Block]:
-    """Say what was read, what was done to it, and which of the table's `genes` were left out."""
+def input_blocks(data: TimeCourse, genes: pd.DataFrame, read: str) -> list[Block]:
+    """Say what was `read`, give the design, and say which of the table's `genes` were left out."""
     rows = []
     for name, samples in data.design.groupby("environment", sort=False):
         copies = samples["time"].value_counts()
@@ -103,7 +107,7 @@ def input_blocks(data: TimeCourse, genes: pd.DataFrame) -> list[Block]:
     headings = ["Environment", "Samples", "Times", "Replicates"]
     headings += [with_unit(end, data.time_unit) for end in ("First", "Last")]
     blocks: list[Block] = [
-        _what_was_read(data),
+        read,
         Table("The design", pd.DataFrame(rows, columns=headings), {h: h for h in headings}),
     ]
     left = genes[genes["status"] != "ok"]

@@ -18,7 +18,7 @@ _TITLES = {"clock": "Core clock genes", "cell cycle": "Core cell-cycle genes"}
 # With many environments, fewer genes are drawn, to keep the page small.
 _DRAWN_GENES, _DRAWN_CURVES = 25, 80
 _DRAWN_IN_CLUSTERS = 5
-_SOURCE = "The list is a quick check, chosen by a language model, and no curated resource."
+_SOURCE = "A language model chose this list as a quick check; it is not a curated resource."
 
 
 def cycle_core_sections(analysis: CycleAnalysis) -> dict[str, list[Block]]:
@@ -75,8 +75,7 @@ def _cycle_blocks(analysis: CycleAnalysis, process: str, core: pd.DataFrame) -> 
     caption = "Points are the values, and thick lines the fitted waves."
     caption += " Of a gene's several rows, the best is drawn." * (not core["symbol"].is_unique)
     return [
-        f"Of the {_described(core, process)} that could be analysed, these are called cycling: "
-        f"{', '.join(tallies)}. {_SOURCE}",
+        f"{_described(core, process)} that are shown to cycle: {', '.join(tallies)}. {_SOURCE}",
         *_figure(process, analysis.plot_rows, drawn, drawn["symbol"], caption),
         Table("These genes in numbers", table, columns, "genes.csv", folded=True),
     ]
@@ -93,7 +92,7 @@ def _cluster_blocks(
             tallies.append(f"{placed['symbol'][placed[column].fillna(False)].nunique()} to {verb}")
             table[column] = _calls(table[column], table["status"])
             columns[column] = column.capitalize()
-    text = f"Of the {_described(core, process)}, {placed['symbol'].nunique()} could be analysed"
+    text = f"{_described(core, process)}: {placed['symbol'].nunique()} were analysed"
     text += f", and the tests show {' and '.join(tallies)}" * bool(tallies)
     sizes = fit.profiles.iloc[core["row"]].std(axis=1).to_numpy()
     drawn = _best(core, np.where(table["cluster"].isna(), np.nan, -sizes), _DRAWN_IN_CLUSTERS)
@@ -107,7 +106,7 @@ def _cluster_blocks(
 
 
 def _described(core: pd.DataFrame, process: str) -> str:
-    return f"{core['species'].iloc[0]} {_TITLES[process].lower()}"
+    return f"{core['species'].iloc[0]} {_TITLES[process]}".capitalize()
 
 
 def _gene_columns(core: pd.DataFrame) -> dict[str, str]:
@@ -143,5 +142,7 @@ def _figure(
         return axes
 
     return (
-        [Figure.of(f"core_{slug(process)}", draw, _TITLES[process], caption)] if len(drawn) else []
+        [Figure.of(f"core_{slug(process)}", draw, "Values and curves", caption)]
+        if len(drawn)
+        else []
     )

@@ -18,7 +18,7 @@ from bayescycle.report.cycle_genes import gene_blocks
 from bayescycle.report.cycle_methods import cycle_methods
 from bayescycle.report.enrichment import gene_set_part
 from bayescycle.report.page import Block, Figure, Page, Table, file_tags
-from bayescycle.report.samples import sample_blocks
+from bayescycle.report.samples import sample_section
 
 if TYPE_CHECKING:
     from bayescycle.periods.posterior import PeriodsPosterior
@@ -53,6 +53,8 @@ def write_cycle(
     warnings = analysis.fit.notes[bool(analysis.fit.searched) :] * _has_estimates(analysis)
     if posterior is None and run.options["bayes"]:
         warnings += ("No posterior was sampled, since there is no cycle to describe.",)
+    read = common.what_was_read(data, analysis.sample_quality)
+    samples, doubts = sample_section(data, analysis.sample_quality)
     enrichment = gene_set_part(folder, analysis, sets, data, analysis.screen.false_discovery_rate)
     paragraph, *references = cycle_methods(analysis, _shown_tests(analysis), posterior, run)
     sections: dict[str, Sequence[Block]] = {
@@ -63,15 +65,19 @@ def write_cycle(
         "Gene sets": enrichment.blocks,
         "Posterior": [] if posterior is None else _posterior(folder, posterior),
         "Every gene": gene_blocks(folder, analysis),
-        "The samples": sample_blocks(data, analysis.sample_quality),
-        "What was read": common.input_blocks(data, genes),
+        "The samples": samples,
+        "What was read": common.input_blocks(data, genes, read),
         "Methods": [paragraph, *enrichment.methods, *references],
     }
     findings = [*analysis.findings, *_differences(_shown_tests(analysis)), *enrichment.findings]
     page = Page(
-        "Cycling genes", findings, [*common.input_warnings(data, genes), *warnings], sections
+        "Cycling genes",
+        findings,
+        [*common.input_warnings(data, genes), *doubts, *warnings],
+        sections,
+        preamble=read,
     )
-    return run.finish(folder, page, data, None if posterior is None else posterior.verdict)
+    return run.finish(folder, page, None if posterior is None else posterior.verdict)
 
 
 def _has_estimates(analysis: CycleAnalysis) -> bool:

@@ -13,8 +13,8 @@ from bayescycle.plots.style import with_unit
 from bayescycle.report import common
 from bayescycle.report.page import Block, Table
 
-_ROWS, _MOST_IN_A_GROUP = 60, 12
-_SIMILAR_SETS, _MEMBERS, _NAMED_IN_FINDING = 2, 6, 3
+_ROWS, _MOST_IN_A_GROUP = 40, 10
+_SIMILAR_SETS, _MEMBERS, _NAMED_IN_FINDING = 2, 4, 3
 _KEYS = ["environment", "group"]
 _GROUPS = {
     "cycling": "cycling genes",

@@ -8,38 +8,36 @@ import pandas as pd
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.data.wording import count, listing
 from bayescycle.linear.terms import Adjustment
-from bayescycle.plots.samples import Components, plot_components, plot_quality
+from bayescycle.plots.samples import Components, plot_components, plot_likeness, plot_quality
 from bayescycle.plots.style import with_unit
+from bayescycle.report import replicates
 from bayescycle.report.page import Block, Figure, Table
 
-# A sample is named if its nearest replicate is this many times as far as a sample of another time
-# or environment.
-_MISPLACED = 2.0
 _MARKED_COLUMNS = 3
 
 
-def sample_blocks(data: TimeCourse, quality: pd.DataFrame | None) -> list[Block]:
-    """Show the analysed samples of `data`, and the table of sample_quality.csv if there is one."""
-    components = Components.of(data)
-    misplaced = misplaced_samples(components)
-    blocks: list[Block] = []
-    noisy = np.zeros(0, int)
+def sample_section(data: TimeCourse, quality: pd.DataFrame | None) -> tuple[list[Block], list[str]]:
+    """Return the section and its warnings, for the samples of `data`, which were analysed.
+
+    `quality` is the table of sample_quality.csv, if the procedure has one.
+    """
+    compared = replicates.compare_with_replicates(data)
+    doubtful = compared[compared["ratio"] > replicates.DOUBTFUL]
+    named, blocks = doubtful.index.to_numpy(int), list[Block]()
     if quality is not None:
         kept = quality[quality["status"] != "left out"].reset_index(drop=True)
-        noisy = kept[kept["status"] != "ok"].sort_values("weight").index.to_numpy()
+        named = pd.unique(np.r_[named, kept[kept["status"] != "ok"].sort_values("weight").index])
         blocks.append(_account(quality))
-    if len(misplaced):
-        blocks.append(_misplaced_table(components, misplaced))
-    blocks += _component_figures(components, pd.unique(np.r_[misplaced, noisy]))
-    return blocks if quality is None else [*blocks, *_quality_blocks(data, quality)]
-
-
-def misplaced_samples(components: Components) -> np.ndarray:
-    """Return the samples that are far closer to another time or environment than to their own."""
-    cell, distances = components.data.sample_table.cell, components.distances
-    same = cell == cell[:, None]
-    own, other = (np.where(among, distances, np.inf).min(axis=1) for among in (same, ~same))
-    return np.flatnonzero(np.isfinite(own) & (own > _MISPLACED * other))
+    blocks += _component_figures(Components.of(data), named)
+    blocks += _likeness_blocks(data, compared, doubtful)
+    blocks += [] if quality is None else _quality_blocks(data, quality)
+    suspects = data.samples[replicates.misplaced(data, compared)]
+    warning = (
+        "Much more like another time or environment than like their own replicates: "
+        f'{listing(suspects, 20)}. They were analysed as labelled: see "The samples", and check '
+        "the labels."
+    )
+    return blocks, [warning] * bool(len(suspects))
 
 
 def _account(quality: pd.DataFrame) -> str:
@@ -55,18 +53,31 @@ def _account(quality: pd.DataFrame) -> str:
     return text
 
 
-def _misplaced_table(components: Components, misplaced: np.ndarray) -> Table:
-    data = components.data
-    nearest = components.distances[misplaced].argmin(axis=1)
-    unit, several = f" {data.time_unit}" * bool(data.time_unit), len(data.environment_names) > 1
-
-    def cells(samples: np.ndarray) -> list[str]:
-        return [f"{data.environments[i]}, " * several + f"{data.times[i]:g}{unit}" for i in samples]
-
-    columns = {"Sample": data.samples[misplaced], "Labelled": cells(misplaced)}
-    columns |= {"Most like": data.samples[nearest], "Which is": cells(nearest)}
-    caption = "Check these labels: each sample is far more like another than like its replicates"
-    return Table(caption, pd.DataFrame(columns), {heading: heading for heading in columns})
+def _likeness_blocks(
+    data: TimeCourse, compared: pd.DataFrame, doubtful: pd.DataFrame
+) -> list[Block]:
+    if compared.empty:
+        return []
+    rows, nearest = doubtful.index, doubtful["nearest"].to_numpy()
+    caption = (
+        f"Distances are in the {replicates.COMPARED_GENES} genes that best tell the times and "
+        "environments apart. A swapped sample lies far above the dotted line."
+    )
+    draw = partial(plot_likeness, compared, data.samples[rows])
+    figure = Figure.of("sample_likeness", draw, "Is each sample like its replicates?", caption)
+    if doubtful.empty:
+        return [figure]
+    places = np.array(
+        [
+            f"{name}, " * (len(data.environment_names) > 1) + f"{time:g} {data.time_unit or ''}"
+            for name, time in zip(data.environments, data.times, strict=True)
+        ]
+    )
+    columns = {"Sample": data.samples[rows], "Labelled": places[rows]}
+    columns |= {"Most like": data.samples[nearest], "Which is": places[nearest]}
+    columns["Ratio of distances"] = doubtful["ratio"].to_numpy().round(1)
+    caption = "Samples that are closer to another sample than to their replicates"
+    return [figure, Table(caption, pd.DataFrame(columns), {text: text for text in columns})]
 
 
 def _marks(data: TimeCourse) -> dict[str, np.ndarray]:
@@ -87,18 +98,21 @@ def _component_figures(components: Components, named: np.ndarray) -> list[Block]
         return []
     data = components.data
     replicated = len(data.sample_table.cells) < len(data.samples)
+    marks = _marks(data)
+    adjusted = len(marks) > (len(data.environment_names) > 1)
     caption = (
-        f"Each point is a sample, placed by the {count(components.genes, 'most variable gene')}, "
-        "before allowing for any batch or subject. "
+        f"Each point is a sample, placed by the {count(components.genes, 'most variable gene')}"
+        f"{', before any adjustment' * adjusted}. "
     ) + (
-        "Lines join replicates, so a long line marks a sample that may be swapped or poor."
+        "Lines join replicates."
         if replicated
         else "Lines join successive times, so a sharp detour marks a sample that may be swapped "
         "or poor."
     )
-    draw = partial(plot_components, components, _marks(data), named)
+    draw = partial(plot_components, components, marks, named)
     figures: list[Block] = [Figure.of("samples", draw, "Principal components", caption)]
-    if components.scores.shape[1] >= 4:
+    # Without replicates, the path through time is the only check of the labels.
+    if not replicated and components.scores.shape[1] >= 4:
         title = "The next two components"
         figures.append(Figure.of("samples_next", partial(draw, 2), title))
     return figures
