@@ -75,6 +75,7 @@ def test_the_lists_hold_the_calls_and_the_analysed_genes(out):
 def test_a_second_run_writes_the_same_page_and_figures(out, simulated, tmp_path):
     again = run("cycle", simulated.data, tmp_path, *NAMED, "--seed", 3)
     figures = {"culture", "heat_map", "phase_wheel", "markers", "top_genes"}
+    figures |= {"samples", "samples_next", "sample_weights", "core_cell_cycle"}
     assert {path.stem for path in (out / "figures").iterdir()} == figures
     for name in ("report.html", "genes.csv", "figures/heat_map.svg"):
         assert (again / name).read_bytes() == (out / name).read_bytes()

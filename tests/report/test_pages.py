@@ -61,7 +61,7 @@ def test_the_page_stands_alone_with_findings_first_and_methods_last(browser, pla
     methods = browser.run("document.getElementById('methods').innerText")
     for words in ("sigma ~ HalfNormal", "seed 0", f"numpy {np.__version__}", "Liu et al. (2004)"):
         assert words in methods
-    assert browser.run("[...document.images].map((image) => image.naturalWidth > 0)") == [True] * 5
+    assert browser.run("[...document.images].map((image) => image.naturalWidth > 0)") == [True] * 9
     assert [url for url in browser.requests[1:] if not url.startswith("data:")] == []
     links = browser.run("[...document.links].map((link) => link.getAttribute('href'))")
     assert all(browser.run(f"!!document.querySelector('{link}')") for link in links)
