@@ -21,3 +21,7 @@ print(tests[["cluster", "effect", "statistic", "df", "p_value"]].round(3).to_str
 
 # Their test (9), for every pair of clusters: how many distinct curves has each environment?
 print(fit.patterns().to_string(index=False))
+
+# The same model in PyMC. For a posterior, call `fit.sample()`. Or extend this model, sample it with
+# `pm.sample`, and give the draws to `fit.from_trace`.
+print(fit.build().str_repr())

@@ -318,7 +318,7 @@ class MixtureFit(MixtureResult):
         """Return the chosen mixture as a `pymc.Model`, whose initial point is this fit."""
         from bayescycle.mixture.bayes.graph import build_model
 
-        return build_model(self.estimate, self.data, self.priors)
+        return build_model(self.estimate, self.data, self.priors, self._counted_noise)
 
     def sample(
         self,
@@ -327,6 +327,7 @@ class MixtureFit(MixtureResult):
         tune: int = 150,
         chains: int = 4,
         target_accept: float | None = None,
+        backend: str = "numba",
         seed: int = 0,
     ) -> MixturePosterior[Self]:
         """Sample the posterior of the chosen mixture by NUTS, starting near its mode.
@@ -336,11 +337,36 @@ class MixtureFit(MixtureResult):
         from bayescycle.inference.sampling.sampler import Sampler
         from bayescycle.mixture.bayes.sampling import sample_posterior
 
-        sampler = Sampler(draws, tune, chains, target_accept)
-        idata, verdict, memberships = sample_posterior(
-            self.estimate, self.data, self.priors, self._counted_noise, sampler, seed
+        sampler = Sampler(draws, tune, chains, target_accept, backend)
+        sampled = sample_posterior(self.build(), self.estimate, self.data, sampler, seed)
+        return MixturePosterior(self, *sampled, seed)
+
+    def from_trace(self, idata: Any) -> MixturePosterior[Self]:
+        """Return the posterior that your own draws of `build()`, or of an extension, amount to."""
+        from bayescycle.mixture.bayes.sampling import adopt_trace
+
+        return MixturePosterior(
+            self, *adopt_trace(self.build(), self.estimate, self.data, idata), 0
         )
-        return MixturePosterior(self, idata, verdict, memberships, seed)
+
+    def sample_prior(self, *, draws: int = 100, seed: int = 0) -> Any:
+        """Draw parameters from the priors, and genes from them, for a prior predictive check."""
+        from bayescycle.mixture.bayes.sampling import sample_prior
+
+        return sample_prior(self.build(), draws, seed)
+
+    @property
+    def families(self) -> str:
+        """The chosen model in a few words, for `compare`."""
+        chosen = self.structure
+        spreads = ["own spreads"] * (chosen.spread == "own")
+        parts = [count(self.parameters.clusters, "cluster"), chosen.mean, chosen.covariance]
+        return ", ".join(map(str, [*parts, chosen.tails, *spreads]))
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether the clusters cut a continuum at a set resolution, and were not chosen by fit."""
+        return bool(self._chosen["purpose"] == "cut")
 
     @cached_property
     def priors(self) -> dict[str, Prior]:

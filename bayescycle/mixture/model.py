@@ -238,10 +238,25 @@ class EnvironmentMixture:
     ) -> MixturePosterior[MixtureFit]:
         """Sample the posterior of the mixture that `fit` chooses.
 
-        The `settings` are those of `MixtureFit.sample`: `draws`, `tune`, `chains` and
-        `target_accept`. To sample a fit that is already at hand, call that.
+        The `settings` are those of `MixtureFit.sample`: `draws`, `tune`, `chains`,
+        `target_accept` and `backend`. To sample a fit that is already at hand, call that.
         """
         return self.fit(data, covariates, adjust=adjust, seed=seed).sample(seed=seed, **settings)
+
+    def from_trace(
+        self,
+        data: TimeCourse,
+        idata: Any,
+        covariates: pd.DataFrame | None = None,
+        *,
+        adjust: str | Iterable[str] | None = None,
+        seed: int = 0,
+    ) -> MixturePosterior[MixtureFit]:
+        """Turn your own draws of `build`, extended or not, into a posterior with its tables.
+
+        Give the arguments that you gave `build`. With the fit at hand, call its `from_trace`.
+        """
+        return self.fit(data, covariates, adjust=adjust, seed=seed).from_trace(idata)
 
     def __repr__(self) -> str:
         lines = [self.procedure.title]

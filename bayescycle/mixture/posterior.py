@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,9 @@ from bayescycle.inference.estimates import summarise_draws
 from bayescycle.inference.verdict import Verdict
 from bayescycle.inference.wald import check_level
 from bayescycle.mixture import plotting, tables
-from bayescycle.mixture.bayes.draws import curve_draws
+from bayescycle.mixture.bayes import draws
+from bayescycle.mixture.bayes.pointwise import draws_of_means
+from bayescycle.mixture.bayes.predictive import posterior_check
 from bayescycle.mixture.hypotheses.bayesian import credible_band, probability_table
 from bayescycle.mixture.hypotheses.differences import difference_table
 from bayescycle.mixture.hypotheses.null_hypotheses import (
@@ -28,8 +30,12 @@ from bayescycle.mixture.hypotheses.null_hypotheses import (
 )
 from bayescycle.mixture.result import MixtureResult, PointFit, Specification
 from bayescycle.plots.display import notebook_html
+from bayescycle.plots.draws import plot_check
 from bayescycle.plots.style import SomeAxes
 from bayescycle.storage.record import Record, Variable, arguments
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,19 +46,22 @@ class MixturePosterior[Fit: PointFit](MixtureResult):
     ----------
     fit : MixtureFit
     idata : xarray.DataTree
-        For any ArviZ function. Its `posterior` has the model's free variables, `curve` (cluster,
-        environment, time; NaN where an environment lacks the time) and `summary_value` (the rows
-        of `summary`). Its `log_likelihood` has one value for each gene; for a large genome, of
-        evenly thinned draws.
+        For any ArviZ function, and for PyMC's with `fit.build()`. Its `posterior` has the model's
+        free variables, `curve` (cluster, environment, time; NaN where an environment lacks the
+        time) and `summary_value` (the rows of `summary`). Its `log_likelihood` has one value for
+        each gene; for a large genome, of evenly thinned draws.
     verdict : Verdict
     memberships : array, shape (clusters, genes)
         Averaged over the draws, with the genes in the order of `fit.observations`.
+    misfits : tuple of str
+        A warning for each predictive check that fails.
     """
 
     fit: Fit
     idata: Any
     verdict: Verdict
     memberships: np.ndarray
+    misfits: tuple[str, ...]
     seed: int
 
     @property
@@ -67,8 +76,18 @@ class MixturePosterior[Fit: PointFit](MixtureResult):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """The notes of `fit`. The `verdict` covers the draws."""
-        return self.fit.notes
+        """The notes of `fit`, then the `misfits`. The `verdict` covers the draws."""
+        return self.fit.notes + self.misfits
+
+    @property
+    def families(self) -> str:
+        """As `MixtureFit.families`."""
+        return self.fit.families
+
+    @property
+    def is_cut(self) -> bool:
+        """As `MixtureFit.is_cut`."""
+        return self.fit.is_cut
 
     @cached_property
     def clusters(self) -> pd.DataFrame:
@@ -84,17 +103,49 @@ class MixturePosterior[Fit: PointFit](MixtureResult):
         """Return the table of `MixtureFit.curves_at`, with equal-tailed credible bands."""
         points = tables.curve_points(self.fit.estimate.structure.design, times)
         columns = summarise_draws(self.curve_draws(points), level)
-        columns["estimate"] = self.curve_draws(points, sample_noise=False).mean(axis=0)
+        if self._lacks_sample_effects:
+            columns["estimate"] = self.curve_draws(points, sample_noise=False).mean(axis=0)
         return tables.curve_table(points, columns)
 
     def curve_draws(self, points: Design, sample_noise: bool = True) -> np.ndarray:
         """Return the curves as (draws, clusters, points).
 
-        The likelihood takes the samples as given. Their own noise is added to each draw, unless
-        `sample_noise` is False or the model is the published one.
+        With `sample_noise` False they are those of these very samples, with their effects left in,
+        and are only as uncertain as the genes make them. `paper()` has no sample effects.
         """
-        noise = self._counted_noise if sample_noise else None
-        return curve_draws(self.fit.estimate, self.idata, points, noise, self.seed)
+        estimate, posterior, noise = self.fit.estimate, self.idata.posterior, self._counted_noise
+        curves = draws.curve_draws(estimate, posterior, points)
+        if not sample_noise:
+            return curves + draws.effect_draws(estimate, posterior, points)
+        if noise is not None and self._lacks_sample_effects:
+            rng = np.random.default_rng(self.seed)
+            return curves + noise.draws(noise.loadings(points), len(curves), rng)
+        return curves
+
+    @property
+    def _lacks_sample_effects(self) -> bool:
+        """Files of format 1 hold draws without sample effects, and the seed that adds them."""
+        return self._counted_noise is not None and "sample_shift" not in self.idata.posterior
+
+    def predictive_check(self, level: float = 0.95, *, seed: int = 0) -> pd.DataFrame:
+        """Compare features of the genes with those of genes simulated from the posterior.
+
+        Each `statistic` is one of `spread` (the median gene's distance from its cluster), `tails`
+        (the 99th percentile of that, over the median), `serial_correlation` and `main_axis` (the
+        share of the residuals along their first principal axis). `observed` is its mean for the
+        data, and `replicated`, `lower` and `upper` describe it for simulations. A `p_value` near 0
+        or 1 means that the model misses the feature.
+        """
+        estimate, posterior = self.fit.estimate, self.idata.posterior
+        drawn = draws_of_means(estimate, posterior, draws.parameter_draws(estimate, posterior))
+        return posterior_check(estimate, drawn, level, seed)
+
+    def plot_predictive_check(
+        self, check: pd.DataFrame | None = None, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw the table of `predictive_check`, which is computed unless it is given."""
+        table = self.predictive_check() if check is None else check
+        return plot_check(table.assign(environment=self.data.environment_names[0]), ax)
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """Return the rows of `MixtureFit.summary`: posterior mean, SD and equal-tailed interval."""
@@ -107,6 +158,7 @@ class MixturePosterior[Fit: PointFit](MixtureResult):
         pairs: Pairs | None = None,
         *,
         size: float,
+        response_only: bool = False,
         clusters: Sequence[int] | None = None,
         sample_noise: bool = True,
     ) -> pd.DataFrame:
@@ -118,6 +170,8 @@ class MixturePosterior[Fit: PointFit](MixtureResult):
             By default each cluster gets one row, over all environments.
         size : float
             The smallest root mean square difference that matters, on the scale of the curves.
+        response_only : bool
+            Whether to let the curves differ by a constant.
         clusters : sequence of int, optional
         sample_noise : bool
             Whether to count the noise that genes share in a sample, which takes replicates.
@@ -127,12 +181,12 @@ class MixturePosterior[Fit: PointFit](MixtureResult):
         -------
         DataFrame
             The hypothesis, as in `MixtureFit.test_environment`; `effect`, `lower` and `upper` (the
-            posterior median and 95% interval); `probability`; `q_value` (the expected share of
-            effects under `size`, down to this row in order of probability); `method` and `note`.
+            median and 95% interval, under a prior that allows no difference); `probability`;
+            `q_value` (the expected share of effects under `size`, down to this row in order of
+            probability); `method` and `note`.
         """
-        return self._test(
-            environment_hypotheses(self.fit.estimate.e_step, pairs, clusters), size, sample_noise
-        )
+        hypotheses = environment_hypotheses(self.fit.estimate.e_step, pairs, None, response_only)
+        return self._test(hypotheses, size, sample_noise, clusters)
 
     def test_same_curve(
         self,
@@ -146,8 +200,8 @@ class MixturePosterior[Fit: PointFit](MixtureResult):
 
         The arguments are those of `MixtureFit.test_same_curve` and `test_environment`.
         """
-        hypotheses = cluster_hypotheses(self.fit.estimate.e_step, None, environment, clusters)
-        return self._test(hypotheses, size, sample_noise)
+        hypotheses = cluster_hypotheses(self.fit.estimate.e_step, None, environment, None)
+        return self._test(hypotheses, size, sample_noise, clusters)
 
     def test_related_curve(
         self,
@@ -162,8 +216,8 @@ class MixturePosterior[Fit: PointFit](MixtureResult):
 
         The arguments are those of `MixtureFit.test_related_curve` and `test_environment`.
         """
-        hypotheses = cluster_hypotheses(self.fit.estimate.e_step, relation, environment, clusters)
-        return self._test(hypotheses, size, sample_noise)
+        hypotheses = cluster_hypotheses(self.fit.estimate.e_step, relation, environment, None)
+        return self._test(hypotheses, size, sample_noise, clusters)
 
     def all_tests(
         self, size: float, relation: str = "linear", sample_noise: bool = True
@@ -198,7 +252,12 @@ class MixturePosterior[Fit: PointFit](MixtureResult):
             fit,
             kind="mixture_posterior",
             estimates=fit.estimates | {"memberships": memberships},
-            details=fit.details | {"verdict": arguments(self.verdict), "sampler_seed": self.seed},
+            details=fit.details
+            | {
+                "verdict": arguments(self.verdict),
+                "sampler_seed": self.seed,
+                "misfits": self.misfits,
+            },
             idata=self.idata,
         )
         netcdf.write(record, path)
@@ -208,18 +267,29 @@ class MixturePosterior[Fit: PointFit](MixtureResult):
         """Rebuild a posterior from what `save` wrote, given the fit in the same record."""
         memberships = record.estimates["memberships"].values[:, fit.estimate.observations.rows]
         verdict = Verdict(**record.details["verdict"])
-        return cls(fit, record.idata, verdict, memberships, record.details["sampler_seed"])
+        misfits = tuple(record.details.get("misfits", ()))
+        return cls(fit, record.idata, verdict, memberships, misfits, record.details["sampler_seed"])
 
     def __repr__(self) -> str:
-        return f"MixturePosterior for this {self.fit!r}\n{self.verdict}"
+        return "\n".join(
+            [f"MixturePosterior for this {self.fit!r}", str(self.verdict), *self.misfits]
+        )
 
     def _repr_html_(self) -> str:
         title = f"Mixture posterior of {count(len(self.fit.estimate.observations), 'gene')}"
-        return notebook_html(title, [str(self.verdict), *self.fit.notes], self.clusters)
+        return notebook_html(title, [str(self.verdict), *self.notes], self.clusters)
 
-    def _test(self, family: list[NullHypotheses], size: float, sample_noise: bool) -> pd.DataFrame:
+    def _test(
+        self,
+        family: list[NullHypotheses],
+        size: float,
+        sample_noise: bool,
+        clusters: Sequence[int] | None = None,
+    ) -> pd.DataFrame:
         noise = self._counted_noise if sample_noise else None
-        return probability_table(family, self.curve_draws, size, noise)
+        curves = partial(self.curve_draws, sample_noise=sample_noise)
+        chosen = None if clusters is None else self._numbers(clusters)
+        return probability_table(family, curves, size, noise, chosen)
 
     @property
     def _point(self) -> PointFit:

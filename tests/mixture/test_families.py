@@ -322,7 +322,12 @@ def test_the_pymc_model_has_the_likelihood_of_the_fit(case):
     fit, built = specification.fit(data), specification.build(data)
     variables = [built[name] for name in free_values(fit.structure, fit.parameters)]
     density = pm.logp(built["expression"], built["values"]).sum()
-    evaluate = pytensor.function(variables, density, mode=UNCOMPILED)
+    no_effects = {
+        built["sample_score"]: pytensor.shared(
+            np.zeros((fit.parameters.clusters, len(built.coords["curve_parameter"])))
+        )
+    }
+    evaluate = pytensor.function(variables, density, givens=no_effects, mode=UNCOMPILED)
     assert evaluate(**free_values(fit.structure, fit.parameters)) == pytest.approx(
         fit.log_likelihood
     )

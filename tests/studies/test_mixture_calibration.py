@@ -33,6 +33,28 @@ def test_default_bands_cover_under_sample_level_noise(length):
     run.assert_at_most(coverage.query("method == 'paper' and sample_noise > 0"), 0.9)
 
 
+@pytest.mark.filterwarnings("ignore::bayescycle.studies.StudyWarning")
+def test_credible_bands_cover_under_sample_level_noise(length):
+    run, model = (
+        length(12, quick=3),
+        bc.EnvironmentMixture(8, "legendre:3", "ar1", noise="gaussian", spread="shared"),
+    )
+    brief = bc.studies.Method(model, posterior=True, sampling={"draws": 400, "chains": 1})
+    study = bc.studies.cluster_study(
+        {"sample_noise": [0, 0.05]},
+        {"posterior": brief},
+        genes=1000,
+        noise=0.25,
+        times=RABBIT_TIMES,
+        replicates=3,
+        repeats=run.repeats,
+        workers=1,
+    )
+    run.assert_at_least(figures(study, "coverage").query("target != 'proportion'"), 0.92)
+    run.assert_at_most(figures(study, "size"), 0.05)
+    run.assert_at_least(figures(study, "power"), 0.9)
+
+
 def test_no_options_recover_the_rabbit_design(length):
     repeats = length(10, quick=2).repeats
     study = bc.studies.cluster_study(

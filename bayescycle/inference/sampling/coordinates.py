@@ -1,6 +1,7 @@
 """The coordinates in which the sampler moves, where the posterior is about standard normal."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from bayescycle.compiling import compiled_with
 from bayescycle.inference.mode import find_mode
 
 # In units of about a posterior SD.
-_DIFFERENCE = 1e-4
+_DIFFERENCE = 1e-5
 # A direction in which the density is flat, or curves upwards, is taken to be this wide.
 _WIDEST = 100.0
 
@@ -24,64 +25,69 @@ class Stretch(NamedTuple):
 
 
 class Coordinates:
-    """A position x stands for the variables centre + unit × stretch(x), flattened end to end."""
+    """A position x stands for the variables centre + unit × M x, flattened end to end.
+
+    M is a `Stretch`, a matrix, or None for the identity.
+    """
 
     def __init__(
-        self, centres: Sequence[Any], units: Sequence[Any], stretch: Stretch | None = None
+        self, centres: Sequence[Any], units: Sequence[Any], by: Stretch | np.ndarray | None = None
     ) -> None:
         self._shapes = [np.shape(centre) for centre in centres]
         self._centre = np.concatenate(centres, axis=None)
         self._unit = np.concatenate(list(map(np.broadcast_to, units, self._shapes)), axis=None)
-        none = Stretch(np.empty((0, len(self))), np.empty(0))
-        self._stretch = tuple(map(np.ascontiguousarray, stretch or none))
+        self._forward: Callable[[np.ndarray], np.ndarray]
+        self._backward: Callable[[np.ndarray], np.ndarray]
+        if isinstance(by, np.ndarray):
+            self._forward, self._backward = by.dot, by.T.dot
+        else:
+            parts = by or Stretch(np.empty((0, len(self))), np.empty(0))
+            self._forward = self._backward = partial(_stretch, *map(np.ascontiguousarray, parts))
 
     def __len__(self) -> int:
         return len(self._centre)
 
-    def stretched(self, stretch: Stretch | None) -> Self:
-        """Return coordinates with the same centre, and this stretch."""
-        return type(self)(self._split(self._centre), self._split(self._unit), stretch)
+    def stretched(self, by: Stretch | np.ndarray) -> Self:
+        """Return coordinates with the same centre and units, and another M."""
+        return type(self)(self._split(self._centre), self._split(self._unit), by)
 
     def whitened_at_mode(self, evaluate: Callable[..., Any]) -> Self:
-        """Return coordinates with their origin at the mode, where the Hessian is minus identity."""
-        white = self.stretched(self._curvature(evaluate))
-        position, _ = find_mode(white.log_density(evaluate), len(self), tolerance=0.01)
-        moved = type(self)(
-            [part[0] for part in white.variables(position[None])], self._split(self._unit)
-        )
-        return moved.stretched(moved._curvature(evaluate))
+        """Return coordinates with their origin at the mode, where the Hessian is minus identity.
 
-    def _curvature(self, evaluate: Callable[..., Any]) -> Stretch:
-        at = self.stretched(None).log_density(evaluate)
-        slope = at(np.zeros(len(self)))[1]
-        hessian = np.array([slope - at(step)[1] for step in _DIFFERENCE * np.eye(len(self))])
-        sizes, axes = np.linalg.eigh((hessian + hessian.T) / (2 * _DIFFERENCE))
-        return Stretch(axes.T, np.abs(sizes).clip(_WIDEST**-2) ** -0.5)
+        They lie along its principal axes. The sampler tunes a width for each coordinate, and so can
+        mend the widest axes, where a posterior is least like its curvature.
+        """
+        rough = _white_axes(self.log_density(evaluate), len(self))
+        white = self.stretched(rough)
+        position, _ = find_mode(white.log_density(evaluate), len(self), tolerance=0.01)
+        centres = [part[0] for part in white.variables(position[None])]
+        white = type(self)(centres, self._split(self._unit), rough)
+        root = rough @ _white_axes(white.log_density(evaluate), len(self))
+        variances, axes = np.linalg.eigh(root @ root.T)
+        return white.stretched(axes * np.sqrt(variances.clip(1e-12)))
 
     def variables(self, positions: np.ndarray) -> list[np.ndarray]:
         """Return each variable at positions of shape (draws, coordinates)."""
-        directions, widths = self._stretch
-        stretched = positions + (positions @ directions.T * (widths - 1)) @ directions
-        return self._split(self._centre + self._unit * stretched)
+        return self._split(self._centre + self._unit * np.array([*map(self._forward, positions)]))
 
     def log_density(self, evaluate: Callable[..., Any]) -> LogDensity:
         """Restate `evaluate(*variables) -> (value, *derivatives)`, for the use of one chain.
 
         Chains are threads, and all of this but `evaluate` holds the interpreter's lock. So the
-        variables are views that are made once, and no NumPy call hands the lock over in between.
+        variables are views that are made once, and few NumPy calls hand the lock over in between.
         """
-        centre, unit, stretch = self._centre, self._unit, self._stretch
+        centre, unit, forward, backward = self._centre, self._unit, self._forward, self._backward
         point = centre.copy()
         arguments = self._split(point)
 
         def at(position: np.ndarray) -> tuple[float, np.ndarray]:
-            np.add(centre, unit * _stretch(position, *stretch), out=point)
+            np.add(centre, unit * forward(position), out=point)
             try:
                 value, *derivatives = evaluate(*arguments)
             except (ZeroDivisionError, np.linalg.LinAlgError):
                 # Far out in the tails; the sampler treats it as a divergence.
                 return -np.inf, np.zeros(len(point))
-            return float(value), _stretch(unit * np.concatenate(derivatives, axis=None), *stretch)
+            return float(value), backward(unit * np.concatenate(derivatives, axis=None))
 
         return at
 
@@ -91,8 +97,16 @@ class Coordinates:
         return [part.reshape((*points.shape[:-1], *shape)) for part, shape in parts]
 
 
+def _white_axes(density: LogDensity, size: int) -> np.ndarray:
+    """Return the principal axes of the curvature at the origin, in columns of one SD each."""
+    slope = density(np.zeros(size))[1]
+    hessian = np.array([slope - density(step)[1] for step in _DIFFERENCE * np.eye(size)])
+    sizes, axes = np.linalg.eigh((hessian + hessian.T) / (2 * _DIFFERENCE))
+    return axes / np.sqrt(np.abs(sizes).clip(_WIDEST**-2))
+
+
 @compiled_with(fastmath={"reassoc"})
-def _stretch(vector: np.ndarray, directions: np.ndarray, widths: np.ndarray) -> np.ndarray:
+def _stretch(directions: np.ndarray, widths: np.ndarray, vector: np.ndarray) -> np.ndarray:
     stretched = vector.copy()
     for k in range(len(widths)):
         along = 0.0

@@ -15,7 +15,15 @@ _CHANCE_SHARE, _CHANCE_R_HAT = 0.002, 1.02
 
 
 def judge(idata: Any, names: Iterable[str] | None = None, angles: Iterable[str] = ()) -> Verdict:
-    """Judge the named variables of a posterior, or all, and warn if the verdict is bad.
+    """Return the verdict of `diagnose`, and warn if it is bad."""
+    verdict = diagnose(idata, names, angles)
+    if not verdict.converged:
+        warnings.warn(str(verdict), ConvergenceWarning, stacklevel=3)
+    return verdict
+
+
+def diagnose(idata: Any, names: Iterable[str] | None = None, angles: Iterable[str] = ()) -> Verdict:
+    """Judge the named variables of a posterior, or all.
 
     Variables in `angles` are judged by their distance from their circular mean.
     """
@@ -61,7 +69,4 @@ def judge(idata: Any, names: Iterable[str] | None = None, angles: Iterable[str] 
         problems.append(
             f"{divergences} of the transitions diverged: raise target_accept, or narrow the priors."
         )
-    verdict = Verdict(float(r_hat.max()), float(ess.min()), divergences, tuple(problems))
-    if problems:
-        warnings.warn(str(verdict), ConvergenceWarning, stacklevel=3)
-    return verdict
+    return Verdict(float(r_hat.max()), float(ess.min()), divergences, tuple(problems))

@@ -29,13 +29,14 @@ _STATISTICS = ["diverging", "energy", "logp", "depth", "n_steps", "step_size", "
 
 @dataclass(frozen=True)
 class Sampler:
-    """The settings of the No-U-Turn sampler."""
+    """The settings of the No-U-Turn sampler. It makes `thin` transitions for each draw."""
 
     draws: int
     tune: int
     chains: int
     target_accept: float | None
     backend: str = "numba"
+    thin: int = 1
 
     def __post_init__(self) -> None:
         for name, least in [("draws", 10), ("tune", 10), ("chains", 1)]:
@@ -105,7 +106,7 @@ class Sampler:
         for accept in [self.target_accept] if self.target_accept else _TARGET_ACCEPTS:
             trace = nutpie.sample(
                 target,
-                draws=self.draws,
+                draws=self.draws * self.thin,
                 tune=self.tune,
                 chains=self.chains,
                 target_accept=accept,
@@ -114,10 +115,15 @@ class Sampler:
                 save_warmup=False,
                 progress_bar=sys.stderr.isatty(),
             )
-            positions = trace.posterior["position"].to_numpy().reshape(-1, size)
-            if len(positions) < self.chains * self.draws or np.isnan(positions).any():
+            positions = trace.posterior["position"].to_numpy()
+            if positions.shape[1] < self.draws * self.thin or np.isnan(positions).any():
                 # nutpie answers an interrupt with the draws so far, which are no result.
                 raise KeyboardInterrupt
             if not trace.sample_stats["diverging"].any():
                 break
-        return positions, trace.sample_stats.to_dataset()[_STATISTICS]
+        statistics = trace.sample_stats.to_dataset()[_STATISTICS]
+        kept = statistics.thin(draw=self.thin).assign_coords(draw=np.arange(self.draws))
+        # A divergence counts even if its draw is not kept.
+        diverged = statistics["diverging"].to_numpy().reshape(self.chains, self.draws, -1).any(-1)
+        kept["diverging"] = kept["diverging"].copy(data=diverged)
+        return positions[:, :: self.thin].reshape(-1, size), kept

@@ -1,7 +1,10 @@
 """The mixture as a PyMC model, with the memberships summed out.
 
-`pm.Mixture` over `pm.MvNormal` factorises and solves for each gene and cluster. Here the shared
-covariance makes all the distances one matrix product.
+    curve_j = basis(shape_j) coefficient_j
+    mean_j  = curve_j + the effects of these samples, series and subjects     (`sample_effects`)
+    gene i  ~ Σ_j proportion_j N or t (mean_j + covariates_i effect, g_i spread_j² Σ)    (`genes`)
+
+Each gene's own level, and its own coefficients on batches and subjects, are integrated out.
 """
 
 from collections.abc import Mapping
@@ -13,33 +16,30 @@ import pytensor.tensor as pt
 
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.inference.priors import Prior
-from bayescycle.inference.sampling.log_sum_exp import LogSumExp
-from bayescycle.mixture.bayes.gap_op import GapTerms
+from bayescycle.mixture.bayes.genes import GeneDistribution
 from bayescycle.mixture.bayes.priors import DIMS, free_values
-from bayescycle.mixture.estimation.density import (
-    QuadraticForm,
-    log_density,
-    squared_distances,
-    standardise,
-)
+from bayescycle.mixture.bayes.sample_effects import SampleEffects
 from bayescycle.mixture.estimation.estimate import PointEstimate
 from bayescycle.mixture.estimation.likelihood import Likelihood
-from bayescycle.noise.tails import Gaussian
+from bayescycle.mixture.estimation.mode import curvature
+from bayescycle.mixture.estimation.sample_noise import SampleNoise
+from bayescycle.mixture.estimation.structure import Structure
+
+# With the curves held, the genes leave a score much less free than its prior does.
+_SCORE_SPREAD = 0.25
 
 
 def build_model(
     estimate: PointEstimate,
     data: TimeCourse,
     priors: Mapping[str, Prior],
-    pointwise: bool = True,
-    spread: Any = None,
+    noise: SampleNoise | None,
 ) -> pm.Model:
     """Return the model of an estimate's structure and genes, starting from that estimate.
 
-    Without `pointwise` it is for our sampler, which brings its own start and needs only the sum of
-    the genes' log densities.
+    Without `noise` it has no sample effects, as in the published model.
     """
-    structure, spread = estimate.structure, spread or {}
+    structure, design = estimate.structure, estimate.structure.design
     observations = estimate.observations.take(estimate.observations.rows.argsort())
     free = free_values(structure, estimate.parameters)
     coords: dict[str, Any] = {
@@ -49,7 +49,8 @@ def build_model(
     }
     coords |= {
         "cluster": range(1, estimate.parameters.clusters + 1),
-        "environment": structure.design.names,
+        "environment": design.names,
+        "time": design.all_times,
         "gene": data.genes[observations.rows],
         # ArviZ keeps the name "sample" for its own stacked draws.
         "assay": data.samples,
@@ -58,124 +59,107 @@ def build_model(
         coords["covariate"] = estimate.coding.names
 
     with pm.Model(coords=coords) as model:
-        variables = {}
-        for name, value in estimate.parameters.by_name().items():
-            if name not in free:
-                variables[name] = pm.Data(f"held_{name}", value) if np.size(value) else value
-                continue
-            prior = priors[name]
-            if name == "proportion":
-                prior = Prior("Dirichlet", a=np.full(len(value), prior.parameters["a"]))
-            dims = DIMS[name] or None
-            variables[name] = prior.variable(name, start=value, spread=spread.get(name), dims=dims)
-
-        if structure.mean.shape_size:
-            means = structure.means(pt, variables["coefficient"], variables["shape"])
-        else:
-            means = variables["coefficient"] @ pm.Data("basis_values", structure.linear_basis.T)
-        unconstrained = pt.concatenate(
-            [pt.log(variables["noise_scale"])[None], variables["pattern"]]
-        )
-        matrix = structure.matrix(pt, unconstrained)
-        spreads = (
-            variables["spread"] if "spread" in free else pt.zeros_like(variables["proportion"])
-        )
+        variables = _parameters(estimate, priors)
+        curves = _curves(structure, variables)
+        if noise is not None:
+            curves = curves + _sample_effects(estimate, SampleEffects.of(noise))
+        log_spreads = variables["spread"] if "spread" in free else 0 * variables["proportion"]
         offsets = []
         if "effect" in free:
             covariates = pm.Data("covariates", observations.covariates, dims=("gene", "covariate"))
             offsets = [covariates @ (variables["effect"] @ structure.effect_basis)]
-        density = _Density(Likelihood(structure, observations), pointwise)
+        genes = GeneDistribution(Likelihood(structure, observations), estimate.parameters)
         pm.CustomDist(
             "expression",
             variables["proportion"],
-            pm.Deterministic("mean", means, dims=("cluster", "assay")),
-            matrix,
-            spreads - spreads.mean(),
+            pm.Deterministic("mean", curves, dims=("cluster", "assay")),
+            _covariance(structure, variables),
+            log_spreads - log_spreads.mean(),
             *offsets,
-            logp=density.log_density,
-            random=density.simulate,
+            logp=genes.log_density,
+            random=genes.simulate,
             signature=f"(k),(k,s),(s,s),(k){',(s)' * len(offsets)}->(s)",
+            class_name="GeneMixture",
             observed=pm.Data("values", observations.values, dims=("gene", "assay")),
             dims=("gene", "assay"),
         )
     return model
 
 
-class _Density:
-    """The distribution of a gene's values. Its data join the model that is being built."""
-
-    def __init__(self, likelihood: Likelihood, pointwise: bool):
-        self.structure, gaps = likelihood.structure, likelihood.observations.gaps
-        genes = likelihood.observations
-        # Normal noise is linear in yᵀQy, so the mean of that over the genes gives the same total.
-        alike = genes.variances is None and self.structure.spread == "shared"
-        pooled = (
-            alike
-            and not (pointwise or genes.covariates.size)
-            and isinstance(self.structure.tails, Gaussian)
-        )
-        self.gene_variances = np.ones(len(genes)) if genes.variances is None else genes.variances
-        self.variances = None if alike else pm.Data("gene_variances", self.gene_variances)
-        self.moments = pm.Data("moments", genes.moments / len(genes)) if pooled else None
-        self.dimensions = pm.Data("dimensions", np.asarray(likelihood.dimensions, float))
-        self.constant = pm.Data("constant", np.asarray(likelihood.constant, float))
-        self.gaps = [
-            pm.Data(f"gaps_{k}", part) for k, part in enumerate(gaps.index if gaps else ())
-        ]
-
-    def log_density(
-        self,
-        values: Any,
-        proportions: Any,
-        means: Any,
-        matrix: Any,
-        log_spreads: Any,
-        *offsets: Any,
-    ) -> Any:
-        # PyMC gives the shared parameters a leading axis of length 1, for the genes.
-        proportions = pt.atleast_Nd(proportions, n=2)[0]
-        log_spreads = pt.atleast_Nd(log_spreads, n=2)[0] if self.structure.spread == "own" else None
-        means, matrix = (pt.atleast_Nd(part, n=3)[0] for part in (means, matrix))
-        values = values - offsets[0] if offsets else values
-        whitener, log_determinant = self.structure.whitener(pt, matrix)
-        precision = whitener.T @ whitener
-        weighted_genes, weighted_means = values @ precision, means @ precision
-        if self.moments is None:
-            squares = (weighted_genes * values).sum(axis=1)
-        else:
-            squares = (precision * self.moments).sum()
-        distances = squared_distances(
-            QuadraticForm(values, weighted_genes, squares),
-            QuadraticForm(means, weighted_means, (weighted_means * means).sum(axis=1)),
-        )
-        if self.gaps:
-            terms: Any = GapTerms()(precision, weighted_genes, weighted_means, *self.gaps)
-            distances, log_determinant = distances + terms[0], log_determinant + terms[1]
-        distances = standardise(pt, distances, self.variances, log_spreads)
-        tails, normaliser = self.structure.tails, self.constant - log_determinant / 2
-        return log_density(
-            pt,
-            tails,
-            proportions,
-            log_spreads,
-            distances,
-            self.dimensions,
-            normaliser,
-            _sum_over_clusters,
-        )[0]
-
-    def simulate(self, *parameters: np.ndarray, rng: np.random.Generator, size: Any) -> np.ndarray:
-        proportions, means, matrix, log_spreads, *offsets = parameters
-        shared = (
-            proportions.ravel(),
-            means.reshape(means.shape[-2:]),
-            matrix.reshape(matrix.shape[-2:]),
-        )
-        variances = np.resize(self.gene_variances, int(np.prod(size)))
-        return self.structure.simulate(rng, *shared, variances, log_spreads.ravel()) + sum(offsets)
+def _parameters(estimate: PointEstimate, priors: Mapping[str, Prior]) -> dict[str, Any]:
+    """Add the parameters of the fit: each with its prior, or as data if it is held."""
+    parameters, variables = estimate.parameters, {}
+    values, free = parameters.by_name(), free_values(estimate.structure, parameters)
+    errors = curvature(estimate.e_step.likelihood, parameters, priors).diagonal() ** -0.5
+    ends = np.cumsum([np.size(value) for value in values.values()])
+    for (name, value), error in zip(values.items(), np.split(errors, ends[:-1]), strict=True):
+        if name not in free:
+            variables[name] = pm.Data(f"held_{name}", value) if np.size(value) else value
+            continue
+        prior, spread = priors[name], error.reshape(np.shape(value))
+        if name == "proportion":
+            # PyMC's simplex has no coordinate for the last cluster.
+            prior = Prior("Dirichlet", a=np.full(len(value), prior.parameters["a"]))
+            spread = spread[:-1]
+        variables[name] = prior.variable(name, start=value, spread=spread, dims=DIMS[name])
+    return variables
 
 
-def _sum_over_clusters(joint: Any) -> tuple[Any, Any]:
-    outputs: Any = LogSumExp()(joint)
-    log_sum, terms, total = outputs
-    return log_sum, terms / total
+def _curves(structure: Structure, variables: Mapping[str, Any]) -> Any:
+    """Add `curve`, and return it at each sample."""
+    design = structure.design
+    if structure.mean.shape_size:
+        curves = structure.means(pt, variables["coefficient"], variables["shape"])
+    else:
+        basis = pm.Data("basis_values", structure.linear_basis.T, dims=("basis", "assay"))
+        curves = variables["coefficient"] @ basis
+    samples = np.full((len(design.names), len(design.all_times)), -1)
+    samples[design.environment, design.cells.time[design.cell]] = np.arange(len(design))
+    on_grid = curves[:, samples] + np.where(samples < 0, np.nan, 0.0)
+    pm.Deterministic("curve", on_grid, dims=("cluster", "environment", "time"))
+    return curves
+
+
+def _sample_effects(estimate: PointEstimate, effects: SampleEffects) -> Any:
+    """Add the scores and `sample_shift`, and return what they add to each cluster's samples."""
+    model, (clusters, size, lasting) = pm.modelcontext(None), effects.of_series.shape
+    model.add_coords({"curve_parameter": range(size), "other_cluster": range(1, clusters + 1)})
+    model.add_coord("other_parameter", range(size))
+
+    def scores(name: str, variance: float, dim: str) -> Any:
+        prior = Prior("Normal", mu=0, sigma=variance**0.5)
+        return prior.variable(name, spread=_SCORE_SPREAD, dims=("cluster", dim))
+
+    def times(name: str, matrices: np.ndarray, dims: tuple[str, str], vectors: Any) -> Any:
+        data = pm.Data(name, matrices, dims=("cluster", *dims))
+        return (data * vectors[:, None, :]).sum(axis=-1)
+
+    between = pm.Data("sample_sd", effects.between_clusters, dims=("cluster", "other_cluster"))
+    errors = between @ scores("sample_score", effects.sample_variance, "curve_parameter")
+    dims = ("curve_parameter", "other_parameter")
+    shift = times("sample_loading", effects.of_samples, dims, errors)
+    if lasting:
+        model.add_coord("series_error", range(lasting))
+        errors = scores("series_score", effects.series_variance, "series_error")
+        shift += times("series_loading", effects.of_series, (dims[0], "series_error"), errors)
+    shift = pm.Deterministic("sample_shift", shift, dims=("cluster", "curve_parameter"))
+    structure = estimate.structure
+    if not structure.mean.shape_size:
+        return shift @ model["basis_values"]
+    jacobian = structure.jacobian(estimate.parameters, structure.design)
+    return times("curve_jacobian", jacobian, ("assay", "curve_parameter"), shift)
+
+
+def _covariance(structure: Structure, variables: Mapping[str, Any]) -> Any:
+    """Return Σ. The samples' weights are data, so that other weights need no new compilation."""
+    design, weights = structure.design, structure.layout.weights
+    parameters = pt.concatenate([pt.log(variables["noise_scale"])[None], variables["pattern"]])
+    matrix = structure.covariance.matrix(pt, parameters, design)
+    if weights is None or not design.replicated:
+        return matrix
+    # A weight divides the variance that a sample does not share with its replicate.
+    first, second = np.flatnonzero(design.cell == np.bincount(design.cell).argmax())[:2]
+    own = matrix[first, first] - matrix[first, second]
+    return matrix + np.eye(len(design)) * (
+        own * (1 / pm.Data("weights", weights, dims="assay") - 1)
+    )

@@ -50,7 +50,7 @@ def check_priors(overrides: Mapping[str, Prior]) -> None:
                 "positive and unbounded, such as LogNormal",
             )
         else:
-            suits, wanted = prior.support == (-np.inf, np.inf), "Normal or StudentT"
+            suits, wanted = prior.support == (-np.inf, np.inf), "unbounded, such as Normal"
         # Priors are the same for all clusters, whose numbering follows from the fit.
         if not suits or prior.per_element:
             raise InputError(f"The prior for {name} must be {wanted}, with scalars; got {prior}.")

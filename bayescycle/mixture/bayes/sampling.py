@@ -1,67 +1,91 @@
-"""Sampling the posterior in coordinates that are white at its mode."""
+"""From the PyMC model to all that a posterior holds, whoever drew from it."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pymc as pm
+import xarray as xr
 
 from bayescycle.data.timecourse import TimeCourse
-from bayescycle.inference.priors import Prior
-from bayescycle.inference.sampling.coordinates import Stretch
-from bayescycle.inference.sampling.diagnostics import judge
+from bayescycle.inference.predictive import misfits, prior_misfits
+from bayescycle.inference.sampling.compilation import uncompiled_mode
+from bayescycle.inference.sampling.diagnostics import diagnose, judge
+from bayescycle.inference.sampling.draws import adopt, evaluate, labelled, log_prior
 from bayescycle.inference.sampling.sampler import Sampler
 from bayescycle.inference.verdict import Verdict
-from bayescycle.mixture.bayes.draws import add_derived, relabel
-from bayescycle.mixture.bayes.graph import build_model
-from bayescycle.mixture.bayes.pointwise import add_pointwise
-from bayescycle.mixture.bayes.priors import free_values
+from bayescycle.mixture.bayes.draws import parameter_draws, relabel, with_tables
+from bayescycle.mixture.bayes.pointwise import add_pointwise, draws_of_means
+from bayescycle.mixture.bayes.predictive import FEATURES, posterior_check, prior_check
 from bayescycle.mixture.estimation.estimate import PointEstimate
-from bayescycle.mixture.estimation.mode import curvature, posterior_mode
-from bayescycle.mixture.estimation.sample_noise import SampleNoise
-from bayescycle.mixture.estimation.structure import Parameters
+
+_PRIOR_DRAWS = 400
+# In a continuum, genes pass slowly between small clusters. A run that was meant to converge, and
+# has not, is made again at greater length, if that will take minutes and not hours.
+_FULL_RUN, _LENGTHENING, _MOST_VALUES_TO_LENGTHEN = 4000, 4, 500_000
+
+
+class Sampled(NamedTuple):
+    """The fields of `MixturePosterior` that come from the draws."""
+
+    idata: xr.DataTree
+    verdict: Verdict
+    memberships: np.ndarray
+    misfits: tuple[str, ...]
 
 
 def sample_posterior(
-    estimate: PointEstimate,
-    data: TimeCourse,
-    priors: Mapping[str, Prior],
-    noise: SampleNoise | None,
-    sampler: Sampler,
-    seed: int,
-) -> tuple[Any, Verdict, np.ndarray]:
-    """Return the draws as a DataTree, the verdict on them, and the genes' mean memberships.
-
-    `noise` is the sample-level noise to add to the stored curves.
-    """
-    likelihood = estimate.e_step.likelihood
-    hessian = curvature(likelihood, estimate.parameters, priors)
-    mode = posterior_mode(likelihood, estimate.parameters, priors, hessian)
-    spread, stretch = _posterior_scales(estimate, mode, priors)
-    model = build_model(replace(estimate, parameters=mode), data, priors, False, spread)
-    idata = sampler.run(model, stretch, seed=seed)
-    draws = relabel(estimate, idata, mode)
-    verdict = judge(idata)
-    add_derived(estimate, idata, draws, noise, seed)
-    return idata, verdict, add_pointwise(estimate, data, idata, draws)
+    model: pm.Model, estimate: PointEstimate, data: TimeCourse, sampler: Sampler, seed: int
+) -> Sampled:
+    """Sample the model of an estimate, in coordinates that are white at its mode."""
+    idata = sampler.run(model, "curvature", seed=seed)
+    full = sampler.draws * sampler.chains >= _FULL_RUN
+    small = estimate.observations.values.size <= _MOST_VALUES_TO_LENGTHEN
+    if full and small and not diagnose(idata).converged:
+        idata = replace(sampler, thin=_LENGTHENING).run(model, "curvature", seed=seed)
+    return _completed(model, estimate, data, idata, seed)
 
 
-def _posterior_scales(
-    estimate: PointEstimate, mode: Parameters, priors: Mapping[str, Prior]
-) -> tuple[dict[str, np.ndarray], Stretch]:
-    """Return the posterior SDs in PyMC's coordinates, and the square root of the correlations."""
-    values, free = mode.by_name(), free_values(estimate.structure, mode)
-    owner = np.repeat(list(values), [np.size(value) for value in values.values()])
-    # PyMC's simplex coordinates are the centred logits, without the last.
-    transform = np.eye(len(owner))
-    transform[: mode.clusters, : mode.clusters] -= 1 / mode.clusters
-    kept = np.isin(owner, list(free)) & (np.arange(len(owner)) != mode.clusters - 1)
-    transform, owner = transform[kept], owner[kept]
-    covariance = transform @ np.linalg.solve(
-        curvature(estimate.e_step.likelihood, mode, priors), transform.T
-    )
-    sd = np.sqrt(covariance.diagonal())
-    sizes, axes = np.linalg.eigh(covariance / sd / sd[:, None])
-    layouts = {name: -1 if name == "proportion" else np.shape(free[name]) for name in free}
-    spread = {name: sd[owner == name].reshape(layout) for name, layout in layouts.items()}
-    return spread, Stretch(axes.T, np.sqrt(sizes.clip(1e-14)))
+def adopt_trace(model: pm.Model, estimate: PointEstimate, data: TimeCourse, idata: Any) -> Sampled:
+    """Take a user's draws of the model, or of an extension of it."""
+    return _completed(model, estimate, data, adopt(model, idata), seed=0)
+
+
+def sample_prior(model: pm.Model, draws: int, seed: int) -> Any:
+    """Return draws of the priors, and of the genes under them."""
+    options = {"random_seed": seed, "compile_kwargs": {"mode": uncompiled_mode()}}
+    return pm.sample_prior_predictive(draws, model, **options)
+
+
+def _completed(
+    model: pm.Model, estimate: PointEstimate, data: TimeCourse, idata: xr.DataTree, seed: int
+) -> Sampled:
+    posterior = idata["posterior"].to_dataset()
+    sampled = [
+        str(name)
+        for name in posterior.data_vars
+        if name not in {x.name for x in model.deterministics}
+    ]
+    if "sample_shift" in model.named_vars and "sample_shift" not in posterior:
+        shift = evaluate(model, posterior, {"sample_shift": model["sample_shift"]})
+        posterior = posterior.assign(labelled(model, shift)["sample_shift"].to_dataset())
+    if relabel(estimate, posterior):
+        idata["log_prior"] = idata["log_prior"].to_dataset().assign(log_prior(model, posterior))
+    draws = parameter_draws(estimate, posterior)
+    idata["posterior"] = with_tables(estimate, posterior, draws)
+    verdict = judge(idata, sampled)
+    draws = draws_of_means(estimate, posterior, draws)
+    memberships = add_pointwise(estimate, data, idata, draws)
+    found = misfits(posterior_check(estimate, draws, 0.95, seed), FEATURES)
+    return Sampled(idata, verdict, memberships, _prior_misfits(model, estimate, seed) + found)
+
+
+def _prior_misfits(model: pm.Model, estimate: PointEstimate, seed: int) -> tuple[str, ...]:
+    names = [name for name in ("curve", "noise_scale") if name in model.named_vars]
+    try:
+        drawn = pm.draw([model[n] for n in names], _PRIOR_DRAWS, seed, mode=uncompiled_mode())
+    except NotImplementedError:
+        return ()  # A flat prior has no draws, and rules nothing out.
+    table = prior_check(estimate, dict(zip(names, drawn, strict=True)), 0.95)
+    # Priors that allow far larger curves than the data show are only vague.
+    return prior_misfits(table[(table["statistic"] != "curve_size") | (table["p_value"] < 0.5)])

@@ -13,9 +13,10 @@ from bayescycle.inference.fdr import bayesian_q_values
 from bayescycle.mixture.estimation.sample_noise import SampleNoise
 from bayescycle.mixture.hypotheses.null_hypotheses import NullHypotheses
 from bayescycle.mixture.hypotheses.outcome import NO_REPLICATES, Outcome, tabulate
+from bayescycle.mixture.hypotheses.shrinkage import shrunken_lengths
 
-type CurveDraws = Callable[[Design, bool], np.ndarray]
-"""(points, whether to add sample-level noise) -> curves, as (draws, clusters, points)."""
+type CurveDraws = Callable[[Design], np.ndarray]
+"""points -> curves, as (draws, clusters, points)."""
 
 _RESULTS = ("effect", "lower", "upper", "probability", "q_value", "method", "note")
 
@@ -25,20 +26,26 @@ def probability_table(
     curve_draws: CurveDraws,
     size: float,
     noise: SampleNoise | None,
+    clusters: Sequence[int] | None = None,
 ) -> pd.DataFrame:
-    """Return the table of `MixturePosterior.test_environment`, counting `noise` if it is given."""
+    """Return the table of `MixturePosterior.test_environment`, given the `noise` in the draws.
+
+    The hypotheses of all clusters share a prior, and the rows of `clusters` are kept afterwards.
+    """
     if not 0 < size < np.inf:
         raise InputError(f"Got size={size!r}; give a positive difference, such as 0.25.")
-    lacks_replicates = noise is not None and not noise.replicated
 
     def results(hypotheses: NullHypotheses) -> dict[str, Any]:
         if hypotheses.df < 1:
             return {"note": Outcome.untestable(hypotheses.why_untestable).note}
-        curves = curve_draws(hypotheses.points, noise is not None and noise.replicated)
-        effects = hypotheses.effect(hypotheses.select(curves))
+        values = hypotheses.select(curve_draws(hypotheses.points))
+        if noise is not None and not noise.replicated:
+            effect = hypotheses.effect(values.mean(axis=0))
+            return {"effect": effect, "note": Outcome.untestable(NO_REPLICATES).note}
+        differences, df = _differences(hypotheses, values), np.inf if noise is None else noise.df
+        lengths = shrunken_lengths(differences, df, np.random.default_rng(0))
+        effects = lengths * np.sqrt(2 / differences.shape[-1])
         median, lower, upper = np.quantile(effects, [0.5, 0.025, 0.975], axis=0)
-        if lacks_replicates:
-            return {"effect": median, "note": Outcome.untestable(NO_REPLICATES).note}
         probability = (effects > size).mean(axis=0)
         return {
             "effect": median,
@@ -49,14 +56,27 @@ def probability_table(
         }
 
     table = tabulate(family, _RESULTS, results).assign(method="posterior")
-    return table.assign(q_value=bayesian_q_values(1 - table["probability"].to_numpy()))
+    if clusters is not None:
+        named = table[["cluster", "other_cluster"]]
+        table = table[(named.isin(list(clusters)) | named.isna()).all(axis=1)]
+    q_values = bayesian_q_values(1 - table["probability"].to_numpy())
+    return table.assign(q_value=q_values).reset_index(drop=True)
+
+
+def _differences(hypotheses: NullHypotheses, values: np.ndarray) -> np.ndarray:
+    """Return what the null hypotheses say is zero, as (draws, hypotheses, values)."""
+    typical = values.mean(axis=0)
+    angle = hypotheses.angle(typical) if hypotheses.multiple else np.zeros(())
+    differences = hypotheses.weights(angle) @ values @ hypotheses.centring
+    if hypotheses.multiple:
+        # The factor between the curves is free, and would absorb a difference along their shape.
+        shape = hypotheses.weights(angle + np.pi / 2) @ typical @ hypotheses.centring
+        shape /= np.linalg.norm(shape, axis=-1, keepdims=True).clip(1e-300)
+        differences -= np.vecdot(differences, shape)[..., None] * shape
+    return differences.reshape(*differences.shape[:2], -1)
 
 
 def credible_band(curve_draws: CurveDraws, level: float, pairs: NullHypotheses) -> list[np.ndarray]:
     """Return the second curve of each pair less the first, and its equal-tailed limits."""
-    plain, noisy = (
-        np.array([-1, 1]) @ pairs.select(curve_draws(pairs.points, sample_noise))
-        for sample_noise in (False, True)
-    )
-    band = summarise_draws(noisy, level)
-    return [plain.mean(axis=0), band["lower"], band["upper"]]
+    band = summarise_draws(np.array([-1, 1]) @ pairs.select(curve_draws(pairs.points)), level)
+    return [band["estimate"], band["lower"], band["upper"]]

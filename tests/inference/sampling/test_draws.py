@@ -38,6 +38,12 @@ def test_draws_follow_the_conjugate_posterior(backend, trace):
     np.testing.assert_allclose(draws.std(("chain", "draw")), exact.std(), rtol=0.08)
 
 
+def test_thinning_keeps_evenly_spaced_transitions(trace):
+    thinned = Sampler(500, 200, 2, None, thin=4).run(rates(), "curvature", seed=0)
+    for group, name in [("posterior", "rate"), ("sample_stats", "logp")]:
+        np.testing.assert_array_equal(thinned[group][name], trace[group][name][:, ::4])
+
+
 def test_pymc_and_arviz_take_the_trace(trace):
     model, trace = rates(), trace.copy()
     rate, other = trace.posterior["rate"], trace.posterior["other"]
