@@ -16,6 +16,7 @@ from .methods import Method as Method
 from .of_clusters import cluster_study as cluster_study
 from .of_clusters import match_clusters as match_clusters
 from .of_cultures import culture_study as culture_study
+from .of_genes import gene_study as gene_study
 from .of_screens import screen_study as screen_study
 from .rhythms import simulate_rhythm as simulate_rhythm
 from .study import Study as Study

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from bayescycle.studies.study import Study, chosen
 type Methods = str | Sequence[str] | Mapping[str, Any]
 
 _RUNNING = ("repeats", "seed", "workers", "checkpoint")
+_ANY = "**"
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class Experiment:
 
     simulate: Callable[..., Any]
     score: Callable[..., Iterable[Row]]
-    methods: Mapping[str, Method]
+    methods: Mapping[str, Any]
     settings: Mapping[str, Any]
     level: float
 
@@ -106,14 +108,20 @@ class Experiment:
 def run_experiment(
     simulate: Callable[..., Any],
     score: Callable[..., Iterable[Row]],
-    methods: Mapping[str, Method],
+    methods: Mapping[str, Any],
     grid: Grid | None,
     level: float,
     options: Mapping[str, Any],
     known: Iterable[str],
 ) -> Study:
-    """Run a ready-made study. `options` holds those of `run_study`, and settings among `known`."""
+    """Run a ready-made study. `options` holds those of `run_study`, and settings among `known`.
+
+    A `simulator` among them takes the place of `simulate`, and its arguments that of `known`.
+    """
     check_level(level)
+    options = dict(options)
+    if (own := options.pop("simulator", None)) is not None:
+        simulate, known = own, _settings_of(own)
     running = {name: value for name, value in options.items() if name in _RUNNING}
     settings = {name: value for name, value in options.items() if name not in _RUNNING}
     known, taken = [name for name in known if name not in ("rng", "seed")], set(settings)
@@ -122,14 +130,31 @@ def run_experiment(
         if twice := sorted(varied & taken):
             raise InputError(f"The setting {twice[0]} is given twice. Give it in one place.")
         taken |= varied
-    if unknown := sorted(taken.difference(known)):
+    if _ANY not in known and (unknown := sorted(taken.difference(known))):
         raise InputError(
             f"There is no setting {suggest(unknown[0], [*known, *_RUNNING])}. The settings are "
             f"{', '.join(known)}."
         )
     trial = Experiment(simulate, score, methods, settings, level)
-    compiles = any(method.posterior for method in methods.values())
+    compiles = any(getattr(method, "posterior", False) for method in methods.values())
     return replace(run_study(trial, grid, compiles=compiles, **running), level=level)
+
+
+def _settings_of(simulator: Any) -> list[str]:
+    """Return the arguments that a user's simulator takes after the random generator."""
+    parameters = list(signature(simulator).parameters.values()) if callable(simulator) else []
+    if not parameters:
+        raise InputError(f"Got simulator={simulator!r:.60}; give a function of rng and settings.")
+    return [_ANY if each.kind is each.VAR_KEYWORD else each.name for each in parameters[1:]]
+
+
+def truth_of(made: Any, *names: str) -> list[Any]:
+    """Return the named parts of what a simulator made."""
+    if lacking := [name for name in names if not hasattr(made, name)]:
+        raise InputError(
+            f"The simulator's result has no {lacking[0]}. Return an object with {', '.join(names)}."
+        )
+    return [getattr(made, name) for name in names]
 
 
 def _flattened(design: Row) -> dict[str, Any]:

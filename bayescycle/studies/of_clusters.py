@@ -9,15 +9,23 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
+from bayescycle.data.timecourse import TimeCourse
 from bayescycle.mixture.model import EnvironmentMixture
 from bayescycle.mixture.selection.separation import adjusted_rand
 from bayescycle.studies.engine import Grid
-from bayescycle.studies.methods import Method, Methods, estimate_rows, named_methods, run_experiment
+from bayescycle.studies.methods import (
+    Method,
+    Methods,
+    estimate_rows,
+    named_methods,
+    run_experiment,
+    truth_of,
+)
 from bayescycle.studies.repeat import Row
 from bayescycle.studies.study import Study
 from bayescycle.studies.vein_grafts import PAPER_TIMES, VeinGrafts, simulate_vein_grafts
 
-_NAMES = np.array(list("ABCDEFGH"))
+_CLUSTERS = 8
 _PAPER = {"genes": 4800, "times": PAPER_TIMES, "baseline": 0.0}
 _SMALLEST_DIFFERENCE = 0.1
 
@@ -43,13 +51,18 @@ def cluster_study(
     grid, tests, level
         As for `culture_study`.
     methods : sequence of str, or mapping
-        As for `culture_study`. The named ones are told that there are eight clusters.
+        As for `culture_study`. The named ones are told that there are eight clusters, unless the
+        simulator is your own.
     **options
         `repeats`, `seed`, `workers` and `checkpoint`, as for `run_study`, and the arguments of
         `simulate_vein_grafts` that do not vary. The defaults are the study of Wang et al. (2012):
         4,800 genes at four times, with no replicates or baselines.
+
+        Or give your own `simulator(rng, **settings)`. Its result has `data`, the genes' `labels`
+        from 0, the clusters' `proportions`, and their `means` as (clusters, samples).
     """
-    count, known = len(_NAMES), signature(simulate_vein_grafts).parameters
+    count = None if options.get("simulator") else _CLUSTERS
+    known = signature(simulate_vein_grafts).parameters
     named = named_methods(methods, EnvironmentMixture(count), EnvironmentMixture.paper(count))
     return run_experiment(_simulate, partial(_score, tests), named, grid, level, options, known)
 
@@ -79,7 +92,16 @@ def _simulate(rng: np.random.Generator, **settings: Any) -> VeinGrafts:
     return simulate_vein_grafts(**arguments, seed=rng)
 
 
-def _score(tests: bool, made: VeinGrafts, method: Method, level: float, seed: int) -> Iterator[Row]:
+def _true_curves(data: TimeCourse, means: np.ndarray) -> pd.Series:
+    """Return the clusters' means by environment, label and time."""
+    samples = pd.MultiIndex.from_arrays([data.environments, data.times])
+    table = pd.DataFrame(means.T, samples.set_names(["environment", "time"]))
+    curves = table.rename_axis(columns="label").groupby(level=[0, 1]).mean().stack()
+    return curves.reorder_levels(["environment", "label", "time"])
+
+
+def _score(tests: bool, made: Any, method: Method, level: float, seed: int) -> Iterator[Row]:
+    data, _, proportions, means = truth_of(made, "data", "labels", "proportions", "means")
     result = method.analyse(made.data, seed)
     matches = match_clusters(result.genes, made.labels)
     converged = result.verdict.converged if method.posterior else result.converged
@@ -88,7 +110,7 @@ def _score(tests: bool, made: VeinGrafts, method: Method, level: float, seed: in
     def matched(table: pd.DataFrame) -> pd.DataFrame:
         table = table[table["cluster"].isin(matches.index)]
         labels = matches[table["cluster"]].to_numpy()
-        return table.assign(label=labels, cluster=_NAMES[labels])
+        return table.assign(label=labels, cluster=[chr(ord("A") + j) for j in labels])
 
     def score(table: pd.DataFrame, target: str, truth: pd.Series) -> list[Row]:
         table = matched(table).join(truth.rename("truth"), on=truth.index.names)
@@ -97,20 +119,21 @@ def _score(tests: bool, made: VeinGrafts, method: Method, level: float, seed: in
 
     numbers = result.clusters["cluster"]
     shares = result.summary(level).iloc[: len(numbers)].assign(cluster=numbers.to_numpy())
-    yield from score(shares, "proportion", pd.Series(made.proportions).rename_axis("label"))
+    yield from score(shares, "proportion", pd.Series(proportions).rename_axis("label"))
     # Curves of scaled genes are not in the units of the true curves, so they are not scored.
     if method.model.scale == "none":
-        curves = made.curves().rename(columns={"cluster": "label"})
-        if method.model.level == "remove":
-            curves["value"] -= made.means.mean(axis=1)[curves["label"]]
-        truth = curves.set_index(["environment", "label", "time"])["value"]
+        fit = result.fit if method.posterior else result
+        kept = np.isin(data.samples, fit.data.samples)
+        truth = _true_curves(fit.data, fit.structure.layout.relative(means[:, kept]))
         yield from score(result.curves_at(level=level), "curve", truth)
         bands = result.differences(level=level)
-        first, second = bands[["environment", "other_environment"]].iloc[0]
-        yield from score(bands, "difference", truth[second] - truth[first])
+        for (first, second), pair in bands.groupby(["environment", "other_environment"]):
+            yield from score(pair, "difference", truth[second] - truth[first])
     if tests:
+        at_each_time = _true_curves(data, means).groupby(level=["label", "time"])
+        differs = (at_each_time.max() - at_each_time.min()).groupby(level="label").max() > 1e-12
         for row in matched(_environment_tests(result, method)).itertuples():
-            known = {"null": not made.differs[row.label], "cluster": row.cluster}
+            known = {"null": not differs[row.label], "cluster": row.cluster}
             yield {"target": "environment", "p_value": row.p_value, **known}
 
 
@@ -121,7 +144,7 @@ def _environment_tests(result: Any, method: Method) -> pd.DataFrame:
     return table.assign(p_value=1 - table["probability"])
 
 
-def _agreement(result: Any, made: VeinGrafts, matches: pd.Series) -> dict[str, float]:
+def _agreement(result: Any, made: Any, matches: pd.Series) -> dict[str, float]:
     """Score the clustering against the true labels.
 
     A true cluster is recovered if the genes that it shares with its matched cluster are the

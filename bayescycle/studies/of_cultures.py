@@ -21,7 +21,14 @@ from bayescycle.studies.cultures import (
     simulate_cultures,
 )
 from bayescycle.studies.engine import Grid
-from bayescycle.studies.methods import Method, Methods, estimate_rows, named_methods, run_experiment
+from bayescycle.studies.methods import (
+    Method,
+    Methods,
+    estimate_rows,
+    named_methods,
+    run_experiment,
+    truth_of,
+)
 from bayescycle.studies.repeat import Row
 from bayescycle.studies.settings import check_settings
 from bayescycle.studies.study import Study
@@ -62,6 +69,9 @@ def culture_study(
         not vary. These are the arguments of `simulate_culture`; `duration` and `spacing`, in place
         of `times`; and `period_change` and `sigma_change`, which add a second culture that differs
         by these fractions. The defaults are the experiment of Liu et al. (2004).
+
+        Or give your own `simulator(rng, **settings)`. Its result has `data`, and `truth`: a table
+        of each gene's `period`, `sigma`, `amplitude` and `phase`, or such tables by environment.
     """
     known = [*culture_settings(), "period_change", "sigma_change"]
     named = named_methods(methods, RandomPeriods(), RandomPeriods.paper())
@@ -122,7 +132,11 @@ def _simulate(
     return Cultures(simulate_cultures(cultures, seed=rng, **with_times(settings)), truth)
 
 
-def _score(tests: bool, made: Cultures, method: Method, level: float, seed: int) -> Iterator[Row]:
+def _score(tests: bool, made: Any, method: Method, level: float, seed: int) -> Iterator[Row]:
+    data, tables = truth_of(made, "data", "truth")
+    if isinstance(tables, pd.DataFrame):
+        tables = dict.fromkeys(data.environment_names, tables)
+    made = Cultures(data, {name: table.rename(index=str) for name, table in tables.items()})
     result = method.analyse(made.data, seed)
     yield {"target": "fit", "converged": converged(result)}
     genes = result.genes_at(level)
@@ -141,7 +155,8 @@ def _score(tests: bool, made: Cultures, method: Method, level: float, seed: int)
         for row in result.differences(level).itertuples():
             tails = 2 * min(row.probability_greater, 1 - row.probability_greater)
             test = f"same_{row.parameter}"
-            yield {"target": test, "p_value": tails, "null": _null_is_true(test, made, CONTROL, "")}
+            null = _null_is_true(test, made, row.environment, "", row.other_environment)
+            yield {"target": test, "p_value": tails, "null": null}
 
 
 def converged(result: Any) -> bool:
@@ -163,17 +178,19 @@ def rows_of_tests(fit: Any, made: Cultures, method: Method, seed: int) -> Iterat
     """Score the fit's ready-made tests."""
     table = fit.all_tests(**{"resamples": _RESAMPLES, "seed": seed, **method.testing})
     for row in table.itertuples():
-        null = _null_is_true(row.test, made, row.environment, row.gene)
+        other = getattr(row, "other_environment", "")
+        null = _null_is_true(row.test, made, row.environment, row.gene, other)
         place = {"environment": row.environment, "gene": row.gene or None}
         yield {"target": row.test, "p_value": row.p_value, "null": null, **place}
 
 
-def _null_is_true(test: str, made: Cultures, environment: str, gene: str) -> bool:
+def _null_is_true(test: str, made: Cultures, environment: str, gene: str, other: str) -> bool:
     """Whether a test's null hypothesis is true of the simulation."""
     truth = made.truth[environment]
     if test.startswith("same_"):
         name = test.removeprefix("same_")
-        return truth[name].equals(made.truth[TREATED][name])
+        others = [made.truth[other]] if other in made.truth else made.truth.values()
+        return all(truth[name].equals(table[name]) for table in others)
     if test == "common_period":
         return truth["period"].nunique() == truth["sigma"].nunique() == 1
     return not np.any(truth["sigma"][gene] if gene else truth["sigma"])
