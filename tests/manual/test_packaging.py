@@ -12,6 +12,16 @@ import pytest
 pytestmark = pytest.mark.manual
 
 ROOT = Path(__file__).parents[2]
+SAMPLING = """
+import bayescycle as bc
+
+culture = bc.RandomPeriods().sample(bc.studies.simulate_culture().data)
+made = bc.studies.simulate_vein_grafts(1000, noise=0.25, missing=0.02, replicates=2)
+mixture = bc.EnvironmentMixture(8, "legendre:3", "ar1").sample(made.data)
+assert culture.verdict.converged and mixture.verdict.converged
+print(culture.summary().loc["period", "estimate"])
+print(mixture.clusters["proportion"].max() - made.proportions.max())
+"""
 
 
 def run(*command, cwd):
@@ -43,7 +53,7 @@ def git_url(folder):
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_a_clean_install_runs_the_demo(source, tmp_path):
+def test_a_clean_install_runs_the_demo_and_samples(source, tmp_path):
     environment = tmp_path / "environment"
     uv("venv", "--python", sys.executable, environment)
     package = source(tmp_path / "source")
@@ -64,4 +74,11 @@ def test_a_clean_install_runs_the_demo(source, tmp_path):
     assert culture.loc["period", "estimate"] == pytest.approx(14.42, abs=0.3)
     assert len(pd.read_csv(results / "cluster/clusters.csv")) == 8
     assert all((results / job / "report.html").exists() for job in ("cycle", "cluster"))
+    if source is wheel:
+        means = run(
+            environment / "bin/python", "-W", "error::UserWarning", "-c", SAMPLING, cwd=tmp_path
+        )
+        period, miss = map(float, means.split())
+        assert period == pytest.approx(14.42, abs=0.3)
+        assert miss == pytest.approx(0, abs=0.03)
     shutil.rmtree(environment)  # most of a gigabyte, which pytest would keep
