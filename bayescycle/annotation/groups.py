@@ -67,9 +67,7 @@ def _cycling(genes: pd.DataFrame, changes: pd.DataFrame | None) -> list[pd.DataF
 def _clusters(genes: pd.DataFrame) -> list[pd.DataFrame]:
     background = genes.filter(["gene", "name"]).assign(environment="")
     parts = [background]
-    for column in genes.columns.intersection(
-        ["cluster", "responds", "differs", "difference_group"]
-    ):
+    for column in genes.filter(["responds", "differs", "difference_group", "cluster"]):
         values = genes[column].convert_dtypes()
         if values.dtype == "boolean":
             parts.append(background[values.fillna(False)].assign(group=column))

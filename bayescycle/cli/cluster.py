@@ -43,7 +43,7 @@ def add_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the tests").add_argument
     add("--fdr", type=SHARE, default=0.05, metavar="RATE", help="of the findings (default: 0.05)")
     add("--test-method", choices=_TEST_METHODS, help="(default: samples)")
-    add("--resamples", type=COUNT, metavar="N", help="for each bootstrap test (default: 199)")
+    add("--resamples", type=COUNT, default=199, metavar="N", help="of a bootstrap (default: 199)")
     add("--relation", choices=("linear", "shift", "multiple"), help="that related_curve tests")
     running.add_sampler_options(parser).add_argument(
         "--smallest-difference",

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from bayescycle.annotation.names import with_name_column
-from bayescycle.data.wording import Caution, count
 from bayescycle.mixture.fit import MixtureFit
 from bayescycle.mixture.genes.analysis import GeneAnalysis
 from bayescycle.report import common
+from bayescycle.report.cluster_findings import cluster_findings, cluster_warnings
 from bayescycle.report.cluster_gene_tests import gene_test_sections
 from bayescycle.report.cluster_genes import gene_blocks
-from bayescycle.report.cluster_methods import cluster_methods
+from bayescycle.report.cluster_methods import MEASURED_FROM, cluster_methods
+from bayescycle.report.cluster_tests import ClusterTests
 from bayescycle.report.core_genes import cluster_core_sections
 from bayescycle.report.enrichment import gene_set_part
 from bayescycle.report.page import Block, Figure, Page, Table
@@ -29,9 +30,6 @@ TABLES = ("genes", "clusters", "curves", "selection", "tests")
 _DRAWN_CLUSTERS, _DRAWN_OUTLIERS, _DRAWN_PAIRS = 40, 5, 7
 # With many environments, fewer clusters are drawn, to keep the page small.
 _DRAWN_CURVES = 240
-_SURE = 0.9
-_RESULTS = {"effect": "Size of the difference", "p_value": "p-value", "probability": "Probability"}
-_RESULTS |= {"q_value": "q-value", "note": "Note"}
 
 
 def write_cluster(
@@ -59,87 +57,33 @@ def write_cluster(
     common.write_tables(folder, tables)
     fit.save(folder / "fit.nc")
 
-    overall = tests[tests["test"] == "environment"].drop_duplicates("cluster")
-    findings = [str(fit.finding), *_environment_finding(overall, fdr), *_membership_finding(fit)]
+    relation = run.options["relation"] or "linear"
+    shown = ClusterTests(tests, fdr, run.options["resamples"], relation)
     quality = analysis.sample_quality if analysis else None
     read = common.what_was_read(fit.data, quality)
     samples, doubts = sample_section(fit.data, quality)
-    warnings = [*common.input_warnings(fit.data, fit.genes), *doubts, *fit.notes]
-    if analysis:
-        # The fit sees the same design, and may say the same of it.
-        notes = [note for note in analysis.notes if note not in warnings]
-        informing = [note for note in notes if not isinstance(note, Caution)]
-        findings = [*analysis.findings, *findings, *informing]
-        warnings += [note for note in notes if isinstance(note, Caution)]
-    method = next(iter(tests["method"][tests["p_value"].notna()]), None)
-    if method not in (None, "samples"):
-        warnings.append(
-            f"The {method} tests count genes as replicates, so on real data they call too many "
-            "differences. The default method, samples, holds its level."
-        )
     enrichment = gene_set_part(folder, tables["genes"], sets, fit.data, fdr)
-    paragraph, *references = cluster_methods(fit, analysis, method, posterior, run)
     sections: dict[str, Sequence[Block]] = {
         **cluster_core_sections(fit, tables["genes"]),
         **(gene_test_sections(folder, analysis) if analysis else {}),
         "The clusters": _clusters(fit),
-        "Between environments": _environments(fit, tables, overall),
+        "Clusters between environments": _environments(fit, tables["differences"], shown),
         "Gene sets": enrichment.blocks,
-        "Between clusters": _between_clusters(tables),
+        "Between clusters": shown.cluster_blocks(tables["patterns"]),
         "Memberships": _memberships(fit),
         "Choice of model": _selection(fit),
         "Posterior": _posterior(folder, *sampled, run) if sampled else [],
         "Every gene": gene_blocks(folder, fit, analysis),
         "The samples": samples,
         "What was read": common.input_blocks(fit.data, fit.genes, read),
-        "Methods": [paragraph, *enrichment.methods, *references],
+        "Methods": cluster_methods(fit, analysis, shown, enrichment.methods, posterior, run),
     }
-    page = Page(
-        "Clusters of genes", [*findings, *enrichment.findings], warnings, sections, preamble=read
-    )
+    findings = cluster_findings(fit, analysis, shown, enrichment.findings)
+    warnings = [*common.input_warnings(fit.data, fit.genes), *doubts]
+    # The fit and the tests of single genes see one design, and may say the same of it.
+    warnings = list(dict.fromkeys(warnings + cluster_warnings(fit, analysis, shown)))
+    page = Page("Clusters of genes", findings, warnings, sections, preamble=read)
     return run.finish(folder, page, posterior.verdict if posterior else None)
-
-
-def _environment_finding(overall: pd.DataFrame, fdr: float) -> list[str]:
-    if overall.empty:
-        return []
-    if overall["p_value"].isna().all():
-        why = overall["note"].iloc[0].removeprefix("no test: ")
-        return [f"The clusters' differences between environments could not be tested: {why}."]
-    found = overall["cluster"][overall["q_value"] <= fdr]
-    which = f": {', '.join(map(str, found))}" * (len(found) < len(overall))
-    if found.empty:
-        largest = overall.loc[overall["effect"].idxmax()]
-        return [
-            f"At a false discovery rate of {fdr:g}, no cluster is shown to differ between the "
-            f"environments. The largest difference is {largest['effect']:.2g}, in cluster "
-            f"{largest['cluster']}."
-        ]
-    verb = "differs" if len(found) == 1 else "differ"
-    return [
-        f"At a false discovery rate of {fdr:g}, {len(found)} of {count(len(overall), 'cluster')} "
-        f"{verb} between the environments{which}."
-    ]
-
-
-def _membership_finding(fit: MixtureFit) -> list[str]:
-    genes = fit.genes.dropna(subset="cluster")
-    if len(fit.clusters) == 1:
-        return []
-    if "stability" in fit.clusters and (known := fit.clusters["stability"].dropna()).size:
-        # Even pure noise has many genes with a high probability, so that would mislead.
-        sentence = (
-            f"The clusters recur with a median stability of {known.median():.2f} (from "
-            f"{known.min():.2f} to {known.max():.2f}), where 0 is chance and 1 is always."
-        )
-    else:
-        sentence = (
-            f"Of {count(len(genes), 'gene')}, {(genes['probability'] >= _SURE).mean():.0%} belong "
-            f"to their cluster with a probability of {_SURE} or more, which does not show that "
-            "the clusters would recur."
-        )
-    outliers = genes["outlier"].sum()
-    return [sentence + f" Genes that fit no cluster: {outliers:,}." * bool(outliers)]
 
 
 def _drawn(fit: MixtureFit) -> tuple[list[int], str]:
@@ -155,9 +99,9 @@ def _clusters(fit: MixtureFit) -> list[Block]:
     caption = (
         "Each cluster's curve with its 95% band (dashed), over an even sample of its genes."
         + " The environments stand side by side." * several
-        + " A response is a gene's expression less its own mean level."
-        * (fit.model.level == "remove")
     )
+    if start := fit.structure.layout.relative_to:
+        caption += f" Each gene is measured from {MEASURED_FROM[start]}."
     heat = "All the genes, each cluster's from the surest to the least sure."
     heat += " Neighbouring rows are averaged where there are too many to show."
     return [
@@ -168,9 +112,7 @@ def _clusters(fit: MixtureFit) -> list[Block]:
     ]
 
 
-def _environments(
-    fit: MixtureFit, tables: Mapping[str, pd.DataFrame], overall: pd.DataFrame
-) -> list[Block]:
+def _environments(fit: MixtureFit, differences: pd.DataFrame, tests: ClusterTests) -> list[Block]:
     names, (drawn, note) = fit.data.environment_names, _drawn(fit)
     if len(names) == 1:
         return []
@@ -180,76 +122,45 @@ def _environments(
             "environments", partial(fit.plot_environments, drawn), "Environments overlaid", caption
         )
     ]
-    compared = tables["differences"][["environment", "other_environment"]].drop_duplicates()
+    compared = differences[["environment", "other_environment"]].drop_duplicates()
     if len(compared):
         first = compared["environment"].iloc[0]
         others = compared["other_environment"][compared["environment"] == first][:_DRAWN_PAIRS]
         what = f"{others.iloc[0]} less {first}" if len(others) == 1 else f"each less {first}"
         caption = (
-            "The 95% bands are pointwise, so let the tests decide whether a cluster "
-            f"differs. differences.csv has every pair of environments.{note}"
+            "The 95% bands are pointwise, and are no test of whether a cluster differs. "
+            f"differences.csv has every pair of environments.{note}"
         )
         draw = partial(fit.plot_differences, [(first, name) for name in others], drawn)
         blocks.append(Figure.of("differences", draw, f"Differences: {what}", caption))
-    caption, size = "Does the cluster differ between environments?", "Sizes are root mean squares."
-    blocks.append(
-        Table(caption, overall, {"cluster": "Cluster"} | _RESULTS, "tests.csv", note=size)
-    )
-    responses = tables["tests"].query("test == 'interaction'").drop_duplicates("cluster")
-    if len(responses):
-        caption = "Does it differ by more than a constant?"
-        blocks.append(Table(caption, responses, {"cluster": "Cluster"} | _RESULTS, "tests.csv"))
-    pairs = tables["tests"].query("test == 'environment'").drop(overall.index)
-    if len(pairs):
-        columns = {
-            "cluster": "Cluster",
-            "environment": "Environment",
-            "other_environment": "Against",
-        }
-        pairs = pairs.sort_values(["p_value", "effect"], ascending=[True, False])
-        caption = "Each pair of environments, clearest differences first"
-        blocks.append(Table(caption, pairs, columns | _RESULTS, "tests.csv", folded=True))
-    return blocks
-
-
-def _between_clusters(tables: Mapping[str, pd.DataFrame]) -> list[Block]:
-    if len(tables["clusters"]) == 1:
-        return []
-    patterns = {"environment": "Environment", "patterns": "Distinct curves"}
-    patterns |= {"groups": "Clusters (+ joins those not told apart)", "note": "Note"}
-    caption = "How many of the clusters' curves can be told apart in each environment?"
-    blocks: list[Block] = [Table(caption, tables["patterns"], patterns, "patterns.csv")]
-    columns = {"cluster": "Cluster", "other_cluster": "Against", "environment": "Environment"}
-    captions = {
-        "same_curve": "Do two clusters have the same curve? The closest pairs first",
-        "related_curve": "Is one cluster's curve a linear function of another's? The closest first",
-    }
-    for test, caption in captions.items():
-        rows = tables["tests"][tables["tests"]["test"] == test].sort_values("effect")
-        blocks.append(Table(caption, rows, columns | _RESULTS, "tests.csv", folded=True))
-    return blocks
+    return [*blocks, *tests.environment_blocks()]
 
 
 def _memberships(fit: MixtureFit) -> list[Block]:
+    if len(fit.clusters) == 1:
+        return _outliers(fit)
     columns = {"cluster": "Cluster", "genes": "Genes", "proportion": "Proportion", "se": "SE"}
     columns["stability"] = "Stability"
     columns |= {"certainty": "Mean probability", "separated": "Set apart from all others"}
-    blocks: list[Block] = [
+    return [
         Figure.of(
             "proportions", fit.plot_proportions, "Proportions", "With one standard error each way."
         ),
         Figure.of("certainty", fit.plot_certainty, "How sure the memberships are"),
         Table("The clusters in numbers", fit.clusters, columns, "clusters.csv"),
+        *_outliers(fit),
     ]
+
+
+def _outliers(fit: MixtureFit) -> list[Block]:
     outliers = fit.genes[fit.genes["outlier"]].sort_values("misfit", ascending=False)
     if outliers.empty:
-        return [*blocks, "Every gene fits its cluster."]
+        return []
     columns = common.GENE_COLUMNS | {"cluster": "Nearest cluster", "misfit": "Misfit"}
     caption = f"Genes that fit no cluster: the farthest of {len(outliers):,}"
     note = "A misfit is the distance from the cluster, over the median gene's."
     draw = partial(fit.plot_rows, outliers.index.to_numpy()[:_DRAWN_OUTLIERS])
     return [
-        *blocks,
         Table(caption, outliers.head(12), columns, "genes.csv", note=note),
         Figure.of(
             "outliers", draw, "The farthest genes", "Thick lines are their clusters' curves."
@@ -259,6 +170,8 @@ def _memberships(fit: MixtureFit) -> list[Block]:
 
 def _selection(fit: MixtureFit) -> list[Block]:
     models, name = fit.selection, fit.model.criterion
+    if len(models) == 1:
+        return []
     is_cut = models["purpose"][models["chosen"]].iloc[0] == "cut"
     caption = "Models are named by their mean, covariance and noise, where those differ."
     caption += (
@@ -312,7 +225,7 @@ def _posterior(
     if len(overall):
         size = run.options["smallest_difference"]
         caption = f"The probability that a cluster differs between environments by over {size:.3g}"
-        blocks.append(
-            Table(caption, overall, {"cluster": "Cluster"} | _RESULTS, "posterior_tests.csv")
-        )
+        columns = {"cluster": "Cluster", "effect": "Size of the difference"}
+        columns |= {"probability": "Probability", "note": "Note"}
+        blocks.append(Table(caption, overall, columns, "posterior_tests.csv"))
     return blocks

@@ -1,13 +1,20 @@
-"""The methods paragraph of the `cluster` report."""
+"""The methods of the `cluster` report. They describe only what this run did."""
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 from bayescycle.data.wording import count
+from bayescycle.inference.priors import Prior
 from bayescycle.linear.terms import Adjustment
+from bayescycle.mixture.bayes import priors
+from bayescycle.mixture.estimation.replicates import shows_noise
 from bayescycle.mixture.fit import MixtureFit
 from bayescycle.mixture.genes.analysis import GeneAnalysis
+from bayescycle.report.cluster_tests import ClusterTests
 from bayescycle.report.common import Run
-from bayescycle.report.methods import closing, opening, priors, series
+from bayescycle.report.family_words import covariance_in_words, curve_in_words, tails_in_words
+from bayescycle.report.methods import closing, opening, series
 
 _WANG = (
     "Wang et al. (2012). How to cluster gene expression dynamics in response to environmental "
@@ -17,82 +24,141 @@ _SMYTH = (
     "Smyth (2004). Linear models and empirical Bayes methods for assessing differential expression "
     "in microarray experiments. Statistical Applications in Genetics and Molecular Biology 3:3."
 )
-_RELATIVE_TO = {
-    "mean": [],
-    "start": ["Responses were measured from the first time of each environment."],
-    "reference": ["Responses were measured from the gene's curve in the reference environment."],
+MEASURED_FROM = {
+    "mean": "its own mean level",
+    "start": "its level at the first time of the environment",
+    "reference": "its own curve in the reference environment",
 }
-_TEST_METHODS = {
-    "samples": "with the sample as the unit of replication, allowing for the clusters having come "
-    "from the same data",
-    "likelihood-ratio": "by the published likelihood ratio, which counts genes as replicates",
-    "wald": "by Wald tests on the sandwich covariance, which count genes as replicates",
-    "bootstrap": "by a parametric bootstrap of the likelihood ratio, which counts genes as "
-    "replicates",
+_PARAMETERS = {
+    "proportion": "the clusters' proportions",
+    "coefficient": "the curves' coefficients",
+    "shape": "the curves' transformed shape parameters",
+    "effect": "the covariates' effects",
+    "spread": "the logarithm of each cluster's relative spread",
+    "noise_scale": "the standard deviation of the errors",
+    "pattern": "the covariance's other parameters, on unbounded scales",
 }
 
 
 def cluster_methods(
-    fit: MixtureFit, analysis: GeneAnalysis | None, method: str | None, posterior: Any, run: Run
+    fit: MixtureFit,
+    analysis: GeneAnalysis | None,
+    tests: ClusterTests,
+    of_sets: Sequence[str],
+    posterior: Any,
+    run: Run,
 ) -> list[str]:
-    """Return the paragraph and the reference for a clustering, whose tests were by `method`."""
-    model, chosen = fit.model, fit.selection[fit.selection["chosen"]].iloc[0]
-    level = {
-        "remove": "Each gene's baseline level was projected out of the likelihood",
-        "keep": "Genes kept their baseline levels",
-    }[model.level]
-    level += (
-        ", and responses were scaled, to group genes by shape alone."
-        if model.scale == "shape"
-        else "."
-    )
-    covariates = fit.preparation.coding.names
-    sentences = [
-        opening(fit.data),
-        *(_gene_sentences(analysis) if analysis else []),
-        f"The {len(fit.observations):,} usable genes were clustered with the mixture model of Wang "
-        "et al. (2012), in which each cluster has a curve in each environment, and each gene was "
-        "assigned to its most probable cluster.",
-        level,
-        *_RELATIVE_TO[model.relative_to],
-        *[f"The model included these gene-level covariates: {', '.join(covariates)}."]
-        * bool(covariates),
-        f"Of {count(len(fit.selection), 'model')} fitted by EM, the one reported has "
-        f"{count(chosen['clusters'], 'cluster')}, the mean family {chosen['mean']}, the covariance "
-        f"family {chosen['covariance']} and {chosen['noise']} noise. It was checked against "
-        f"{count(len(fit.starts), 'independent start')}.",
-        str(fit.finding),
-        f"Bands are pointwise 95% intervals from {model.procedure.band_method}.",
+    """Return the paragraphs, with those `of_sets`, and the references."""
+    paragraphs = [
+        [opening(fit.data), *(_gene_sentences(analysis) if analysis else [])],
+        [*_model_sentences(fit), *_fitting_sentences(fit), *_test_sentences(tests)],
+        [
+            *of_sets,
+            *([] if posterior is None else [_prior_sentence(fit)]),
+            *closing(posterior, run),
+        ],
     ]
-    if method:
-        sentences.append(
-            f"Hypotheses about the curves were tested {_TEST_METHODS[method]}, with "
-            "Benjamini–Hochberg q-values."
-        )
-    sentences.append("The point fit is by maximum likelihood, without priors.")
-    if posterior is not None:
-        absent = {"shape": not fit.structure.mean.shape_size, "effect": not covariates}
-        sentences.append(priors(model, lambda name: not absent.get(name), "priors for sampling"))
     references = [_WANG, _SMYTH] if analysis and analysis.calls["tested"].any() else [_WANG]
-    return [" ".join([*sentences, *closing(posterior, run)]), *references]
+    return [*map(" ".join, paragraphs), *references]
 
 
 def _gene_sentences(analysis: GeneAnalysis) -> list[str]:
-    size, adjustment = analysis.curves.coefficients, Adjustment.of(analysis.data.sample_table)
+    data, size = analysis.data, analysis.curves.coefficients
+    adjustment, sentences = Adjustment.of(data.sample_table), []
+    if failed := len(analysis.sample_quality) - len(data.samples):
+        verb = "was" if failed == 1 else "were"
+        sentences.append(f"{count(failed, 'further sample')} {verb} left out for too few reads.")
     curve = f"a natural spline of {size} coefficients" if size else "a mean at each time"
+    curve += " in each environment" * (len(data.environment_names) > 1)
     terms = list(filter(None, [*adjustment.terms, adjustment.subject_column]))
     allowing = f", allowing for {series(terms)}" if terms else ""
-    sentences = [f"Each gene was fitted with {curve} in each environment{allowing}."]
+    sentences.append(f"Each gene was fitted with {curve}{allowing}.")
     if analysis.calls["tested"].any():
         sentences.append(
             "Samples were weighted by their quality"
-            f"{', and counts by their size' * (analysis.data.counts is not None)}. Genes were "
-            "tested by moderated F tests (Smyth 2004), and called at a Benjamini–Hochberg false "
-            f"discovery rate of {analysis.fdr:g}. Effects were shrunk by empirical Bayes."
+            f"{', and counts by their size' * (data.counts is not None)}. Genes were tested by "
+            "moderated F tests (Smyth 2004), and called at a Benjamini–Hochberg false discovery "
+            f"rate of {analysis.fdr:g}. Effects were shrunk by empirical Bayes."
         )
     if len(analysis.groups):
         sentences.append(
             "The genes that differ were grouped by Ward's method and k-means on their shrunken "
-            "differences from the reference; these groups were not tested."
+            f"differences from {data.environment_names[0]}; these groups were not tested."
         )
     return sentences
+
+
+def _model_sentences(fit: MixtureFit) -> list[str]:
+    structure, covariates = fit.structure, list(fit.preparation.coding.names)
+    layout = structure.layout
+    clustered = "Each gene kept its own level"
+    if layout.relative_to:
+        clustered = f"Each gene was measured from {MEASURED_FROM[layout.relative_to]}"
+    if layout.adjusted_for:
+        clustered += f", after allowing for {series(layout.adjusted_for)}"
+    clustered += ", and scaled so that only its shape counted" * (fit.model.scale == "shape")
+    where = "In each environment, a" if len(fit.data.environment_names) > 1 else "A"
+    variances = {
+        "each sample's weight": layout.weights is not None,
+        "each gene's noise between replicates": fit.observations.variances is not None,
+        "each cluster's own spread": structure.spread == "own",
+    }
+    scaled = [text for text, used in variances.items() if used]
+    return [
+        f"The {len(fit.observations):,} analysed genes were clustered with the mixture model of "
+        "Wang et al. (2012), and each was assigned to its most probable cluster.",
+        f"{clustered}.",
+        f"{where} cluster's curve was {curve_in_words(structure.mean)}.",
+        f"Genes departed from it by {tails_in_words(structure.tails)}, with "
+        f"{covariance_in_words(structure.covariance)}.",
+        *[f"The variance was scaled by {series(scaled)}."] * bool(scaled),
+        *[f"The genes' covariates were {series(covariates)}."] * bool(covariates),
+    ]
+
+
+def _fitting_sentences(fit: MixtureFit) -> list[str]:
+    clusters, models = len(fit.clusters), len(fit.selection)
+    chosen = f", and chosen from {models} candidates" * (models > 1)
+    starts = f" from {count(len(fit.starts), 'independent start')}" * (clusters > 1)
+    sentences = [
+        f"The model was fitted by maximum likelihood, with the EM algorithm{starts}{chosen}.",
+        str(fit.finding),
+    ]
+    if "stability" in fit.clusters and fit.clusters["stability"].notna().any():
+        halves = "replicates" if shows_noise(fit.structure.layout) else "genes"
+        sentences.append(
+            f"A cluster's stability is Cohen's κ between clusterings of two halves of the {halves}."
+        )
+    return [
+        *sentences,
+        f"Bands are pointwise 95% intervals from {fit.model.procedure.band_method}.",
+    ]
+
+
+def _test_sentences(tests: ClusterTests) -> list[str]:
+    if tests.method is None:
+        return []
+    how = {
+        "samples": "by tests that take the sample as the unit of replication, and allow for the "
+        "clusters having come from the same data",
+        "likelihood-ratio": "by the published likelihood ratio, which counts genes as replicates",
+        "wald": "by Wald tests on the sandwich covariance, which count genes as replicates",
+        "bootstrap": "by a parametric bootstrap of the likelihood ratio, with "
+        f"{count(tests.resamples, 'resample')}, which counts genes as replicates",
+    }[tests.method]
+    return [
+        f"The clusters' curves were compared {how}, at a Benjamini–Hochberg false discovery rate "
+        f"of {tests.fdr:g}."
+    ]
+
+
+def _prior_sentence(fit: MixtureFit) -> str:
+    used = priors.free_values(fit.structure, fit.parameters)
+    given = priors.all_priors(fit.observations, fit.model.priors)
+    parts = [f"{_distribution(given[name])} for {_PARAMETERS[name]}" for name in used]
+    return f"For the posterior, the priors were {'; '.join(parts)}."
+
+
+def _distribution(prior: Prior) -> str:
+    """Write a prior as papers do, with a location and a standard deviation: Normal(0, 1.5)."""
+    return re.sub(r"\w+=", "", str(prior))

@@ -97,7 +97,7 @@ def _cluster_blocks(
     sizes = fit.profiles.iloc[core["row"]].std(axis=1).to_numpy()
     drawn = _best(core, np.where(table["cluster"].isna(), np.nan, -sizes), _DRAWN_IN_CLUSTERS)
     titles = drawn["symbol"] + [f" (cluster {j})" for j in genes["cluster"].iloc[drawn["row"]]]
-    caption = "Those that vary most. Thick lines are their clusters' curves."
+    caption = "These vary most. Thick lines are their clusters' curves."
     return [
         f"{text}. {_SOURCE}",
         *_figure(process, fit.plot_rows, drawn, titles, caption),
@@ -116,7 +116,7 @@ def _gene_columns(core: pd.DataFrame) -> dict[str, str]:
 
 def _calls(called: pd.Series, status: pd.Series) -> np.ndarray:
     """Put calls into words. A test that finds nothing has not shown that there is nothing."""
-    words = np.where(called.fillna(False).to_numpy(bool), "yes", "not shown").astype(object)
+    words = np.where(called.fillna(False).to_numpy(bool), "yes", "undecided").astype(object)
     words[called.isna().to_numpy()] = "not tested"
     return np.where(status == "ok", words, "not analysed: " + status.to_numpy(object))
 
