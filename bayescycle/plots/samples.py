@@ -75,7 +75,9 @@ def plot_quality(quality: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     worst = worst[quality["status"].to_numpy()[worst] != "ok"]
     _name_points(axis, points[worst], quality["sample"].to_numpy()[worst])
     label(
-        axis, "Depth (millions of reads)" if counted else "Sample, in the table's order", "Weight"
+        axis,
+        "Depth (millions of reads)" if counted else "Sample, by environment and time",
+        "Weight",
     )
     return axis
 
@@ -157,7 +159,9 @@ def _mark_categories(ax: "Axes", points: np.ndarray, values: np.ndarray) -> None
     }
     for name, look in looks.items():
         ax.plot(*points[values == name].T, ls="", ms=4.5, mew=0, **look)
-    _legend(ax, dict(list(looks.items())[:_LEGEND_ENTRIES]))
+    if (more := len(looks) - _LEGEND_ENTRIES) > 0:
+        looks = dict(list(looks.items())[:_LEGEND_ENTRIES]) | {f"and {more:,} more": {}}
+    _legend(ax, looks)
 
 
 def _legend(ax: "Axes", looks: Mapping[str, Style]) -> None:

@@ -25,11 +25,13 @@ def compare_with_replicates(data: TimeCourse) -> pd.DataFrame:
 
     `own` is its distance from its nearest replicate, `other` that from the `nearest` sample of
     another time or environment, and `ratio` is own / other. A distance is the mean absolute
-    difference of genes that are scaled by their noise. There are no rows if the design or the
-    number of genes allows no comparison.
+    difference of genes that are scaled by their noise. There are no rows if the genes are too few,
+    or most samples lack a replicate.
     """
     design, values = data.sample_table, data.values[data.status == "ok"]
-    if len(values) < COMPARED_GENES or not 1 < len(design.cells) < len(design):
+    # Genes that were chosen on a few chance replicates would make those look alike.
+    replicated = np.mean(np.bincount(design.cell)[design.cell] > 1) >= 0.5
+    if len(values) < COMPARED_GENES or len(design.cells) == 1 or not replicated:
         return pd.DataFrame(columns=["own", "other", "nearest", "ratio"], dtype=float)
     genes = _telling_genes(_adjusted(values, design), design)
     distances = (squareform(pdist(genes.T, "cityblock")) / len(genes)).clip(1e-9)

@@ -99,9 +99,10 @@ def _component_figures(components: Components, named: np.ndarray) -> list[Block]
     data = components.data
     replicated = len(data.sample_table.cells) < len(data.samples)
     marks = _marks(data)
+    kind = "most variable gene" if components.genes < (data.status == "ok").sum() else "gene"
     adjusted = len(marks) > (len(data.environment_names) > 1)
     caption = (
-        f"Each point is a sample, placed by the {count(components.genes, 'most variable gene')}"
+        f"Each point is a sample, placed by the {count(components.genes, kind)}"
         f"{', before any adjustment' * adjusted}. "
     ) + (
         "Lines join replicates."

@@ -45,7 +45,8 @@ def test_noise_and_gaps_raise_no_alarm():
 
 
 def test_nothing_is_compared_without_replicates_or_in_few_genes():
-    for data in (course().take_samples(BATCHES == 0), course(genes=100)):
+    few = course().take_samples((BATCHES == 0) | (TIMES == 0) & (BATCHES == 1))
+    for data in (course().take_samples(BATCHES == 0), few, course(genes=100)):
         assert compare_with_replicates(data).empty
         assert not suspects(data)
 
