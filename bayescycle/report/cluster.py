@@ -82,6 +82,7 @@ def write_cluster(
     warnings = [*common.input_warnings(fit.data, fit.genes), *doubts]
     # The fit and the tests of single genes see one design, and may say the same of it.
     warnings = list(dict.fromkeys(warnings + cluster_warnings(fit, analysis, shown)))
+    warnings += posterior.misfits if posterior else ()
     page = Page("Clusters of genes", findings, warnings, sections, preamble=read)
     return run.finish(folder, page, posterior.verdict if posterior else None)
 

@@ -156,7 +156,11 @@ def _prior_sentence(fit: MixtureFit) -> str:
     used = priors.free_values(fit.structure, fit.parameters)
     given = priors.all_priors(fit.observations, fit.model.priors)
     parts = [f"{_distribution(given[name])} for {_PARAMETERS[name]}" for name in used]
-    return f"For the posterior, the priors were {'; '.join(parts)}."
+    shared = " The noise that a cluster's genes share in a sample was a normal term of that model."
+    noise = fit.model.procedure.counted_noise(fit.estimate)
+    return (
+        f"For the posterior, the priors were {'; '.join(parts)}.{shared * bool(noise and noise.df)}"
+    )
 
 
 def _distribution(prior: Prior) -> str:

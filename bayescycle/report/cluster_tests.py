@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bayescycle.mixture import rules
-from bayescycle.report.page import Block, Table, cell_text
+from bayescycle.report.common import BOUND_NOTE, as_bounds
+from bayescycle.report.page import Block, Table
 
 _RESULTS = {"effect": "Size of the difference", "p_value": "p-value", "q_value": "q-value"}
 _RELATIONS = {
@@ -98,11 +99,8 @@ class ClusterTests:
         why = "not tested: " + rows["note"].str.removeprefix("no test: ")
         answers = np.where(rows["q_value"] <= self.fdr, rejected, "undecided")
         shown = rows.assign(answer=why.where(np.isnan(p_values), answers))
-        if (bounded := least | (p_values < _TINY)).any():
-            for column in ("p_value", "q_value"):
-                texts = rows[column].clip(lower=_TINY).map(cell_text)
-                shown[column] = texts.mask(bounded, "≤ " + texts)
-        note = "Sizes are root mean squares."
-        note += " ≤ marks the least p-value that the resampling can give." * bool(least.any())
+        for column in ("p_value", "q_value"):
+            shown[column] = as_bounds(rows[column].clip(lower=_TINY), least | (p_values < _TINY))
+        note = "Sizes are root mean squares." + f" {BOUND_NOTE}" * bool(least.any())
         columns = {**columns, "answer": "Answer", **_RESULTS}
         return [Table(caption, shown, columns, "tests.csv", folded, note)]

@@ -19,9 +19,10 @@ from bayescycle.data.wording import count
 from bayescycle.inference.verdict import Verdict
 from bayescycle.plots.style import with_unit
 from bayescycle.report.files import write_csv
-from bayescycle.report.page import Block, Downloads, Page, Table
+from bayescycle.report.page import Block, Downloads, Page, Table, cell_text
 
 GENE_COLUMNS = {"gene": "Gene", "name": "Name"}
+BOUND_NOTE = "≤ marks the least p-value that the resampling can give."
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "matplotlib")
 _SAMPLERS = ("pymc", "pytensor", "nutpie", "arviz")
@@ -61,6 +62,12 @@ class Run:
         page = replace(page, subtitle=names, banner=self.banner)
         page.write(folder)
         return page
+
+
+def as_bounds(values: pd.Series, bounded: pd.Series | np.ndarray) -> pd.Series:
+    """Show the `bounded` values as upper bounds. If there are none, the numbers stay numbers."""
+    texts = values.map(cell_text)
+    return texts.mask(bounded, "≤ " + texts) if bounded.any() else values
 
 
 def write_tables(folder: Path, tables: Mapping[str, pd.DataFrame]) -> None:

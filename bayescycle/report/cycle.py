@@ -86,16 +86,23 @@ def _has_estimates(analysis: CycleAnalysis) -> bool:
 
 
 def _shown_tests(analysis: CycleAnalysis) -> pd.DataFrame:
-    """The tests for the page. A steady rhythm has no loss of synchrony to test or compare."""
+    """The tests for the page. A steady rhythm has no loss of synchrony to test or compare.
+
+    `least` marks a p-value which means only that no resample was as extreme as the data.
+    """
     omitted = ["no_attenuation", "same_sigma"] * (analysis.rhythm == "steady")
-    return analysis.tests[analysis.tests["test"].isin(_HYPOTHESES.keys() - omitted)]
+    tests = analysis.tests[analysis.tests["test"].isin(_HYPOTHESES.keys() - omitted)]
+    return tests.assign(least=tests["p_value"] == 1 / (analysis.resamples + 1))
 
 
 def _differences(tests: pd.DataFrame) -> list[str]:
     """Give the tests between two cultures in words; those among more have their table."""
     words = {"same_period": "equal periods", "same_sigma": "equal loss of synchrony"}
     rows = tests[tests["test"].isin(words)].dropna(subset="p_value")
-    parts = [f"{row.p_value:.2g} for {words[row.test]}" for row in rows.itertuples()]
+    parts = [
+        f"{'at most ' * bool(row.least)}{row.p_value:.2g} for {words[row.test]}"
+        for row in rows.to_records()
+    ]
     if rows.empty or rows["test"].duplicated().any():
         return []
     first, second = rows[["environment", "other_environment"]].iloc[0]
@@ -137,7 +144,9 @@ def _culture(analysis: CycleAnalysis) -> list[Block]:
     if len(tests := _shown_tests(analysis).replace({"test": _HYPOTHESES})):
         columns = {"test": "Null hypothesis"} | _environment_columns(len(analysis.cycles))
         columns |= {"p_value": "p-value", "method": "Method"}
-        blocks.append(Table("Tests", tests, columns, "tests.csv"))
+        tests["p_value"] = common.as_bounds(tests["p_value"], tests["least"])
+        note = common.BOUND_NOTE * bool(tests["least"].any())
+        blocks.append(Table("Tests", tests, columns, "tests.csv", note=note))
     return blocks
 
 

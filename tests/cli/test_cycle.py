@@ -118,6 +118,7 @@ def test_the_published_procedure_takes_wider_templates(simulated, tmp_path):
     assert genes["cycling"].equals(genes["score"] >= 0.6)
     assert {10, 20} <= set(genes["period"])
     assert pd.read_csv(out / "tests.csv")["p_value"].min() == pytest.approx(1 / 20)
+    assert "≤ 0.05" in (out / "report.html").read_text(encoding="utf-8")
 
 
 def test_options_reach_the_model_and_the_screen(simulated, tmp_path):
