@@ -62,6 +62,12 @@ def are_clear(groups: Sequence[str], times: Sequence[float]) -> bool:
     return are_named and min(sizes) > 1 and sum(sizes) > len(set(times))
 
 
+def are_codes(groups: Sequence[str]) -> bool:
+    """Whether the groups are mere codes, such as A or P1, or times, such as ZT4 or 12h."""
+    stems = {re.sub(r"[\d._]+", "", group).casefold() for group in groups}
+    return all(len(stem) <= 1 or stem in _OF_TIME for stem in stems)
+
+
 def _takes_turns(
     word: str, tokens: list[list[str]], own: set[float], cells: list[tuple[Hashable, float]]
 ) -> bool:

@@ -15,7 +15,7 @@ import pandas as pd
 from bayescycle.data import vocabulary as words
 from bayescycle.data.options import Options
 from bayescycle.data.readers.file_names import sample_labels
-from bayescycle.data.readers.groups import are_clear, groups_in_names
+from bayescycle.data.readers.groups import are_clear, are_codes, groups_in_names
 from bayescycle.data.readers.matrix import Sample, merge_roles
 from bayescycle.data.readers.numbers import as_float, to_numbers
 from bayescycle.data.readers.sample_names import UnclearTimes, parse_times
@@ -212,8 +212,8 @@ def with_named_groups(
         for column in known
     ):
         return samples
-    # A sheet is taken at its word where the names have mere codes, such as A and B or P1 and P2.
-    if ask and all(re.fullmatch(r"[A-Za-z]?\d*", group) for group in groups):
+    # A sheet is taken at its word where the names have mere codes, or times that it corrects.
+    if ask and are_codes(groups):
         return samples
     found = listing(dict.fromkeys(filter(None, groups)))
     if ask or not are_clear(groups, times):
