@@ -14,15 +14,26 @@ Use `Gaps.of(missing).under(precision)`. The loops behind it are public for othe
 call. Importing this module loads Numba, so import it only once a value is known to be missing.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from bayescycle.compiling import compiled
 
 type Index = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
+
+class Removal(NamedTuple):
+    """What leaving out each gene's gaps does to k vectors.
+
+    `lost` (genes, k, k) is what they take from uᵀQ v, `shifts` (missing values, k) holds e, and
+    `log_determinants` (genes,) holds log det Q_MM.
+    """
+
+    lost: np.ndarray
+    shifts: np.ndarray
+    log_determinants: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +69,13 @@ class Gaps:
         """Invert Q_MM for each pattern, given Q of shape (samples, samples)."""
         inverses, log_determinants = invert_blocks(precision, self.index, self.genes)
         return GapSolver(self.index, len(precision), inverses, log_determinants)
+
+    def remove(self, precision: np.ndarray, weighted: np.ndarray) -> Removal:
+        """Return the gaps' part in k vectors u, given `weighted` = Q u as (genes, k, samples).
+
+        For a single use this is far quicker than `under`, and keeps no block in memory.
+        """
+        return Removal(*remove_gaps(precision, self.index, np.ascontiguousarray(weighted)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,21 +118,6 @@ class GapSolver:
         """Return e for each missing value, given Q r as (genes, samples)."""
         zero, unused = np.zeros((1, self.samples)), np.zeros((1, len(residuals)))
         return self.solve(residuals, zero, unused)[:, 0]
-
-    def lost_products(self, weighted: Sequence[np.ndarray]) -> np.ndarray:
-        """Return what the gaps take from uᵀQ v, for each gene and each pair of k vectors.
-
-        `weighted` holds Q u for each vector, as (genes, samples). The result is (genes, k, k).
-        """
-        rows, patterns, columns, starts, _ = self.index
-        sizes = np.diff(starts)[patterns]
-        firsts = np.cumsum(sizes) - sizes
-        places = columns[np.arange(sizes.sum()) + np.repeat(starts[patterns] - firsts, sizes)]
-        pulls = np.array([part[np.repeat(rows, sizes), places] for part in weighted])
-        shifts = np.array([self.shifts(part) for part in weighted])
-        lost = np.zeros((len(weighted[0]), len(weighted), len(weighted)))
-        lost[rows] = np.add.reduceat(pulls[:, None] * shifts, firsts, axis=-1).T
-        return lost
 
     def sum_shifts(self, shifts: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return Σ_j w_ji e_ji as (genes, samples), and Σ_i w_ji e_ji as (means, samples)."""
@@ -164,6 +167,42 @@ def invert_blocks(precision: np.ndarray, index: Index, genes: int) -> tuple[np.n
     for position in range(len(rows)):
         log_determinants[rows[position]] = by_pattern[patterns[position]]
     return inverses, log_determinants
+
+
+@compiled
+def remove_gaps(
+    precision: np.ndarray, index: Index, weighted: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the fields of `Removal`, by a Cholesky factor L of each gene's Q_MM."""
+    rows, patterns, columns, starts, _ = index
+    sizes, (genes, count, _) = starts[1:] - starts[:-1], weighted.shape
+    lost, log_determinants = np.zeros((genes, count, count)), np.zeros(genes)
+    shifts, gap = np.empty((sizes[patterns].sum(), count)), 0
+    # The vectors follow the block as further rows, so that factoring turns each b into L⁻¹b.
+    factor = np.empty((sizes.max() + count, sizes.max()))
+    for position in range(len(rows)):
+        i, size = rows[position], sizes[patterns[position]]
+        places = columns[starts[patterns[position]] :][:size]
+        for a in range(size + count):
+            source, row = precision[places[a]] if a < size else weighted[i, a - size], factor[a]
+            for b in range(min(a + 1, size)):
+                total, above = source[places[b]], factor[b]
+                for c in range(b):
+                    total -= row[c] * above[c]
+                row[b] = np.sqrt(total) if a == b else total / above[b]
+        for a in range(size):
+            log_determinants[i] += 2 * np.log(factor[a, a])
+            for j in range(count):
+                for k in range(count):
+                    lost[i, j, k] += factor[size + j, a] * factor[size + k, a]
+        for j in range(count):
+            row = factor[size + j]
+            for a in range(size - 1, -1, -1):
+                shifts[gap + a, j] = shift = row[a] / factor[a, a]
+                for c in range(a):
+                    row[c] -= shift * factor[a, c]
+        gap += size
+    return lost, shifts, log_determinants
 
 
 @compiled

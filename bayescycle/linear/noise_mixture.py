@@ -49,7 +49,9 @@ class NoiseMixture:
         weights: np.ndarray | None = None,
     ) -> Self:
         """Learn the shares from the genes' residuals about `columns`, and drop the rarest."""
-        rows = representative_rows(values)
+        rows = representative_rows(
+            values, min(rules.WEIGHED_GENES, rules.NOISE_VALUES // len(columns))
+        )
         weights = weights if weights is None or weights.ndim == 1 else weights[rows]
         logs = np.array(
             [

@@ -210,15 +210,13 @@ def _correlated(
     if missing.any():
         from bayescycle.linear.gaps import Gaps
 
-        solver = Gaps.of(missing).under(precision)
-        parts = [
-            np.broadcast_to(part, values.shape)
-            for part in (*weighted_columns.swapaxes(0, 1), weighted_values)
-        ]
-        lost, size = solver.lost_products(parts), basis.shape[1]
+        size = basis.shape[1]
+        parts = np.broadcast_to(weighted_columns, (len(values), size, len(basis)))
+        parts = np.concatenate([parts, weighted_values[:, None]], axis=1)
+        lost, _, of_gaps = Gaps.of(missing).remove(precision, parts)
         gram, projections = gram - lost[:, :size, :size], projections - lost[:, :size, size]
         squares = squares - lost[:, size, size]
-        log_determinant = log_determinant + solver.log_determinants
+        log_determinant = log_determinant + of_gaps
     inverse = np.linalg.inv(gram + RIDGE * np.eye(gram.shape[-1]))
     theta = _multiply(inverse, projections)
     # The ridge's own share of the sum of squares is no residual.

@@ -18,5 +18,9 @@ CONFOUNDED = 0.5
 """A column is confounded with what is tested if it can explain this share of a tested pattern,
 which doubles the variance of that estimate."""
 
+NOISE_VALUES = 150_000
+"""The shares of the covariances are learned from this many values. With many samples, each gene
+shows its own covariance plainly, so that a few hundred genes are enough."""
+
 RARE_NOISE = 0.005
 """A covariance that fewer of the genes have is not worth fitting to all of them."""
