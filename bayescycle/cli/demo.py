@@ -7,6 +7,12 @@ from pathlib import Path
 from bayescycle.cli import cluster, cycle, running
 
 _JOBS = {
+    "daily": (
+        cycle,
+        "simulated_daily_counts.csv --samples daily_samples.csv",
+        "Simulated data: counts of 5,000 invented genes over one day, with three animals at each "
+        "time, sharp waves, unequal depths and two batches. Nothing here is a biological finding.",
+    ),
     "cycle": (
         cycle,
         "simulated_culture.csv --markers markers.txt",
@@ -20,6 +26,8 @@ _JOBS = {
         "Wang et al. (2012). Nothing here is a biological finding.",
     ),
 }
+
+_TITLES = {"daily": "A daily rhythm", "cycle": "A released culture", "cluster": "Two environments"}
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -41,15 +49,16 @@ def run(options: Namespace) -> None:
         for name, (command, arguments, banner) in _JOBS.items():
             parser = ArgumentParser()
             command.add_options(parser)
-            chosen = parser.parse_args([*arguments.split(), "--out", name], Namespace(command=name))
+            verb = command.__name__.rpartition(".")[2]
+            chosen = parser.parse_args([*arguments.split(), "--out", name], Namespace(command=verb))
             Path(name).mkdir()
             pages[name] = page = command.analyse(chosen, Path(name), banner)
-            sections[page.title] = [
+            sections[_TITLES[name]] = [
                 Links({"Open the full report": f"{name}/report.html"}),
                 banner,
-                f"To run it again, in this folder: bayescycle {name} {arguments} --out my-{name}",
+                f"To run it again, in this folder: bayescycle {verb} {arguments} --out my-{name}",
             ]
-        findings = [f"{page.title}. {page.findings[0]}" for page in pages.values()]
+        findings = [f"{_TITLES[name]}. {page.findings[0]}" for name, page in pages.items()]
         index = Page("Demonstration", findings, [], sections, "both commands", "Simulated data")
         index.write(Path())
     for name, page in pages.items():
@@ -64,7 +73,16 @@ def _write_inputs() -> None:
 
     from bayescycle.report.files import write_csv
     from bayescycle.studies.cultures import hela_markers, random_genes, simulate_culture
+    from bayescycle.studies.rhythms import simulate_rhythm
     from bayescycle.studies.vein_grafts import simulate_vein_grafts
+
+    day = simulate_rhythm(batches=2).data
+    names = [f"animal{number}" for number in range(1, len(day.samples) + 1)]
+    counts = pd.DataFrame(day.counts, pd.Index(day.genes, name="gene"), names)
+    write_csv(counts.astype(int).reset_index(), "simulated_daily_counts.csv")
+    clock = [f"ZT{time:g}" for time in day.times]
+    sheet = {"sample": names, "time": clock, "batch": day.sheet["batch"]}
+    write_csv(pd.DataFrame(sheet), "daily_samples.csv")
 
     markers, others = hela_markers(), random_genes(2000, cycling=0.1)
     genes = pd.concat([markers, others]).fillna({"correlation": 0.3, "shock": 0, "shock_time": 1})

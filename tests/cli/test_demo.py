@@ -14,11 +14,12 @@ def test_demo_runs_both_jobs_on_inputs_that_it_leaves_as_examples(tmp_path, monk
     monkeypatch.chdir(tmp_path)
     assert main(["demo"]) == 0
     assert Path.cwd() == tmp_path
-    assert capsys.readouterr().out.count("Simulated data") == 2
+    assert capsys.readouterr().out.count("Simulated data") == 3
     monkeypatch.chdir("bayescycle-demo")
-    for page in ("report.html", "cycle/report.html", "cluster/report.html"):
+    for page in ("report.html", "daily/report.html", "cycle/report.html", "cluster/report.html"):
         assert '<p class="banner">Simulated data' in Path(page).read_text()
     assert pd.read_csv("cycle/culture.csv")["estimate"][0] == pytest.approx(14.42, abs=0.3)
+    assert 250 <= pd.read_csv("daily/genes.csv")["cycling"].sum() <= 800  # 750 truly cycle
     assert len(pd.read_csv("cluster/clusters.csv")) == 8
 
     documented = set(re.findall(r"`([\w.]+)`|### (\S+)", (DOCS / "outputs.md").read_text()))
@@ -27,7 +28,9 @@ def test_demo_runs_both_jobs_on_inputs_that_it_leaves_as_examples(tmp_path, monk
         columns = {re.sub(r"_\d+$", "_1", column) for column in header(table)}
         assert {table.name, *columns} <= documented
 
-    again = re.search("bayescycle (cycle .*? my-cycle)", Path("report.html").read_text())[1]
+    again = re.search(
+        "bayescycle (cycle simulated_culture.*? my-cycle)", Path("report.html").read_text()
+    )[1]
     assert main(again.split()) == 0
     assert Path("my-cycle/genes.csv").read_text() == Path("cycle/genes.csv").read_text()
 
