@@ -101,8 +101,9 @@ other than a day, is evident once it is this many standard errors away."""
 
 # Whether a search has found a cycle
 
-SEARCHED_GENES = 10_000
-"""A cycle that this many genes of a larger table do not show is too rare to search for."""
+SEARCHED_GENES, SEARCHED_VALUES = 10_000, 500_000
+"""A cycle that this many genes of a larger table do not show is too rare to search for. With
+over 50 samples each gene says more, so the limit is on the values."""
 
 SIGNAL_TO_NOISE = 1.5
 """The prior standard deviation of a cycling gene's coefficients, in units of its noise."""

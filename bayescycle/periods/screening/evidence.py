@@ -102,9 +102,16 @@ def _completed(values: np.ndarray, precision: np.ndarray) -> np.ndarray:
         return values
     filled = np.where(missing, 0.0, values - np.nanmean(values, axis=1, keepdims=True))
     # The ridge is for a gene that lacks a whole batch.
-    solver = Gaps.of(missing).under(precision + 1e-9 * np.eye(len(precision)))
-    filled[missing] -= solver.shifts(filled @ precision)
+    ridged = precision + 1e-9 * np.eye(len(precision))
+    filled[missing] -= Gaps.of(missing).remove(ridged, (filled @ precision)[:, None]).shifts[:, 0]
     return filled
+
+
+def searched_rows(values: np.ndarray) -> np.ndarray:
+    """Pick the genes that stand for a table. With more samples, each says more, and fewer do."""
+    return representative_rows(
+        values, min(rules.SEARCHED_GENES, rules.SEARCHED_VALUES // values.shape[1])
+    )
 
 
 def weigh_evidence(
@@ -120,7 +127,7 @@ def weigh_evidence(
         return NO_EVIDENCE
     frequencies = bounds.frequencies(times)
     given = markers or frequencies < 1 or not repeats(times, period)
-    values = part.values[representative_rows(part.values, rules.SEARCHED_GENES)]
+    values = part.values[searched_rows(part.values)]
     values = _without_shared_noise(part, values, tested)
     null = NullModel.learn(part, values, tested if given else None)
     factors = null.log_bayes_factors(values, tested[None])

@@ -7,7 +7,6 @@ import numpy as np
 
 from bayescycle.curves.quadrature import wave
 from bayescycle.data.timecourse import TimeCourse
-from bayescycle.linear.weights import representative_rows
 from bayescycle.periods import rules
 from bayescycle.periods.estimation.bounds import Bounds
 from bayescycle.periods.estimation.grid import log_frequencies
@@ -19,6 +18,7 @@ from bayescycle.periods.screening.evidence import (
     Evidence,
     NullModel,
     lasts,
+    searched_rows,
     weigh_evidence,
 )
 
@@ -57,7 +57,7 @@ class Search:
         periods = 2 * np.pi / np.exp(np.concatenate(rows))
         sigmas = np.repeat(_SIGMAS, [len(row) for row in rows])
         waves = np.array([wave(times, *node) for node in zip(periods, sigmas, strict=True)])
-        sample = part.values[representative_rows(part.values, rules.SEARCHED_GENES)]
+        sample = part.values[searched_rows(part.values)]
         null = NullModel.learn(part, sample)
         factors = null.log_bayes_factors(sample, waves)
         votes = count_votes(factors)
@@ -67,10 +67,15 @@ class Search:
             # Evidence that keeps rising with the period belongs to a slow response.
             beats_longer = np.r_[False, (votes[1:] > votes[:-1]) & (sigmas[1:] == sigmas[:-1])]
             plausible &= repeats(times, periods) & beats_longer
-        best = np.argmax(np.where(plausible, votes, votes - votes.max() - 1))
-        evidence = NO_EVIDENCE
-        if plausible[best]:
-            evidence = weigh_evidence(part, (periods[best], sigmas[best]), bounds)
+        best, evidence = int(votes.argmax()), NO_EVIDENCE
+        if plausible.any():
+            best = int(np.argmax(np.where(plausible, votes, -1)))
+            # The winner may be the second harmonic of a close runner-up, which more genes follow.
+            doubled = np.abs(np.log(periods / periods[best] / 2)) < np.log(_GRID_STEP)
+            rivals = votes * (plausible & doubled & (votes > votes[best] / 2))
+            nodes = [best, int(rivals.argmax())] if rivals.any() else [best]
+            weighed = {n: weigh_evidence(part, (periods[n], sigmas[n]), bounds) for n in nodes}
+            best, evidence = max(weighed.items(), key=lambda item: item[1].log_bayes_factor)
 
         # Choosing the markers again at their own best fit frees them of the grid's coarseness.
         markers = sample[_best_rows(factors[:, best])]
