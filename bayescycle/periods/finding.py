@@ -45,30 +45,50 @@ def of_rhythm(screen: Screen, asked: bool, assumed: bool) -> str:
 def of_environment(screen: Screen, name: str, estimates: pd.DataFrame) -> str:
     """Give one environment's calls and period. `estimates` are its rows of culture.csv."""
     culture, genes = screen.cultures[name], screen.genes
-    genes = genes[(genes["environment"] == name) & (genes["status"] == "ok")]
-    smallest = genes["smallest_amplitude"].min() if "smallest_amplitude" in genes else 0
-    size = f" with an amplitude over {smallest:.2g}" if smallest else ""
-    rate = screen.false_discovery_rate
+    genes = genes[genes["environment"] == name]
+    tested = genes[genes["status"] == "ok"]
+    smallest = tested["smallest_amplitude"].min() if "smallest_amplitude" in tested else 0
+    size = f" {_swing(screen, smallest)}" if smallest else ""
+    rate, called = screen.false_discovery_rate, int(tested["cycling"].sum())
     calls = (
-        f"Of {count(len(genes), 'gene')}, {genes['cycling'].sum():,} cycle{size}, at a false "
-        f"discovery rate of {rate:.3g}."
+        f"Of {count(len(tested), 'gene')}, {called:,} {'cycles' if called == 1 else 'cycle'}{size},"
+        f" at a false discovery rate of {rate:.3g}."
     )
-    if "harmonic_q_value" in genes and (halves := (genes["harmonic_q_value"] <= rate).sum()):
-        calls += (
-            f" There is a wave of half the period, {_time(screen, culture.period / 2, 3)}, in "
-            f"{count(int(halves), 'gene')}."
-        )
+    if skipped := len(genes) - len(tested):
+        calls += f" Another {skipped:,} could not be analysed."
+    halves = _of_second_harmonic(screen, tested, culture.period / 2)
+    return f"{calls} {_of_period(screen, culture, estimates)}{halves}"
+
+
+def _swing(screen: Screen, amplitude: float) -> str:
+    """Give an amplitude as a fold change too. Values that came as logarithms may have any base."""
+    scale = " if the values are log2" * (screen.data.transform == "none")
+    folds = 2 ** min(2 * amplitude, 100)
+    return f"with an amplitude over {amplitude:.2g} ({folds:.3g}-fold from trough to peak{scale})"
+
+
+def _of_second_harmonic(screen: Screen, genes: pd.DataFrame, period: float) -> str:
+    if "harmonic_q_value" not in genes:
+        return ""
+    found = int((genes["harmonic_q_value"] <= screen.false_discovery_rate).sum())
+    return (
+        f" In {count(found, 'gene')} there is a wave of half that period, "
+        f"{_time(screen, period, 3)}: a rhythm of its own, or a sharp peak."
+    ) * bool(found)
+
+
+def _of_period(screen: Screen, culture: Culture, estimates: pd.DataFrame) -> str:
     period, sigma, half_life = (
         estimates.set_index("parameter").loc[["period", "sigma", "half_life"]].itertuples()
     )
     if culture.steady and not period.lower < period.upper:
-        return f"{calls} They were tested at a period of {_time(screen, culture.period)}."
+        return f"Genes were tested at a period of {_time(screen, culture.period)}."
     limits = (
         f"{screen.level:.0%} interval {period.lower:.4g} to {period.upper:.4g}"
         if period.lower < period.upper
         else "fixed"
     )
-    text = f"{calls} The period is {_time(screen, period.estimate)} ({limits})"
+    text = f"The period is {_time(screen, period.estimate)} ({limits})"
     if culture.steady:
         rounded = f", so genes were tested at {_time(screen, culture.period)}"
         return f"{text}{rounded * bool(culture.period != period.estimate)}."
@@ -122,11 +142,14 @@ def of_changes(screen: Screen, pair: tuple[str, str], changes: pd.DataFrame) -> 
     low, high = sorted(np.sign(shift.delay) * scale * np.array([test["lower"], test["upper"]]))
     size = abs(shift.delay) / TURN * scale
     amount = _time(screen, size, 3) if culture.steady else f"{size:.2g} of a cycle"
-    return (
-        f"{text} Together, the {shift.genes:,} genes that cycle in both peak {amount} "
-        f"{'later' if shift.delay > 0 else 'earlier'} in {pair[1]} ({screen.level:.0%} interval "
-        f"{low:.3g} to {high:.3g}, p = {test['p_value']:.2g})."
+    detail = (
+        f"{amount} {'later' if shift.delay > 0 else 'earlier'} in {pair[1]} ({screen.level:.0%} "
+        f"interval {low:.3g} to {high:.3g}, p = {test['p_value']:.2g})"
     )
+    shared = f"the {shift.genes:,} genes that cycle in both"
+    if low > 0:
+        return f"{text} Together, {shared} peak {detail}."
+    return f"{text} No shift is evident in {shared}, taken together: the estimate is {detail}."
 
 
 def _needs_repeats(screen: Screen, name: str, culture: Culture, times: np.ndarray) -> bool:
