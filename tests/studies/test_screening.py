@@ -7,11 +7,18 @@ import bayescycle as bc
 from bayescycle.studies.cultures import random_genes, simulate_cultures
 from bayescycle.studies.engine import run_study
 from bayescycle.studies.of_screens import call_rates, screen_study
+from bayescycle.studies.rhythms import ONE_DAY, simulate_rhythm
 from tests.studies.bounds import figures
 
 pytestmark = pytest.mark.study
 
 CHANGES = ["lost", "gained", "shifted", "amplitude"]
+KINDS = {
+    "one day": {"times": ONE_DAY, "replicates": 3},
+    "two days": {"times": np.arange(0, 48, 4), "replicates": 2},
+    "released": {"times": np.arange(0, 40, 2), "replicates": 2, "period": 15, "sigma": 0.08},
+}
+DESIGNS = {"plain": {}, "batches": {"batches": 3}, "subjects": {"subjects": True}}
 
 
 def changes_trial(rng, period, changed):
@@ -31,6 +38,24 @@ def changes_trial(rng, period, changed):
         "target": "changes",
         **call_rates(analysis.changes["change"].isin(CHANGES), truly),
     }
+
+
+def rhythm_trial(rng, kind, design):
+    made = simulate_rhythm(**KINDS[kind], **DESIGNS[design], seed=rng)
+    called = bc.find_cycling(made.data).genes["cycling"]
+    yield {
+        "method": "default",
+        "target": "calls",
+        **call_rates(called, made.truth["amplitude"].to_numpy() > 0),
+    }
+
+
+def test_calls_hold_their_level_in_counts_with_harmonics_batches_and_subjects(length):
+    run = length(20, quick=4)
+    grid = {"kind": list(KINDS), "design": list(DESIGNS)}
+    study = run_study(rhythm_trial, grid, repeats=run.repeats, workers=1)
+    assert figures(study, "fdr")["value"].max() <= 0.075
+    run.assert_at_least(figures(study, "found"), 0.3)
 
 
 def test_the_screen_holds_its_level(length):
