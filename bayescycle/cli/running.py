@@ -10,7 +10,6 @@ import warnings
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -96,11 +95,7 @@ def less_garbage_collection() -> Iterator[None]:
 def read_data(options: Namespace) -> "TimeCourse":
     """Read the data, with the reference environment first."""
     data = inputs.read_data(options)
-    if options.reference is None:
-        return data
-    data.environment(options.reference)
-    order = (data.environments != options.reference).argsort(kind="stable")
-    return replace(data.take_samples(order), status=data.status)
+    return data if options.reference is None else data.with_reference(options.reference)
 
 
 def read_gene_sets(options: Namespace, data: "TimeCourse") -> dict[str, list[str]] | None:

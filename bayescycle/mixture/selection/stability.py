@@ -72,7 +72,7 @@ def _between_starts(e_step: EStep, rng: np.random.Generator) -> np.ndarray:
 
 def _kappas(first: np.ndarray, second: np.ndarray, count: int) -> np.ndarray:
     """Return κ for being in each cluster of `first`, and in each of `second`."""
-    both = np.bincount(first * count + second, minlength=count**2).reshape(count, count)
-    both = both / max(len(first), 1)
+    pairs = np.bincount(first * count + second, minlength=count**2).reshape(count, count)
+    both = pairs / max(len(first), 1)
     one, other = both.sum(axis=1, keepdims=True), both.sum(axis=0)
     return 2 * (both - one * other) / (one + other - 2 * one * other).clip(1e-12)
