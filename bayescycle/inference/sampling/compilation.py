@@ -70,9 +70,10 @@ class _Graph(NamedTuple):
     def equals(self, other: "_Graph") -> bool:
         """Whether both do the same operations, with the same constants, to their arguments."""
         inputs = [[*graph.values, *graph.data] for graph in (self, other)]
-        return len(self.values) == len(other.values) and bool(
-            equal_computations([self.logp], [other.logp], *inputs)
-        )
+        # Compiled code relies on any length that a type fixes, which `equal_computations` ignores.
+        ours, theirs = ([variable.type for variable in each] for each in inputs)
+        alike = ours == theirs and len(self.values) == len(other.values)
+        return alike and bool(equal_computations([self.logp], [other.logp], *inputs))
 
     def with_gradient(self) -> list[Any]:
         logp: Any = rewrite_graph(

@@ -55,7 +55,10 @@ def reusable(model: Any) -> tuple[Any, dict[str, Any]]:
         transform = plain.rvs_to_transforms[variable]
         *inner, last = transform.transform_list if isinstance(transform, Chain) else [transform]
         if isinstance(last, _InUnits):
-            plain.rvs_to_transforms[variable] = inner[0] if inner else None
+            # The value is made anew, since the units fixed its shape.
+            del plain.values_to_rvs[plain.rvs_to_values[variable]]
+            rest = inner[0] if inner else None
+            plain.create_value_var(variable, default_transform=None, transform=rest)
         units[variable.name] = last.unit if isinstance(last, _InUnits) else 1.0
     return plain, units
 
