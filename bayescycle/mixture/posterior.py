@@ -287,9 +287,8 @@ class MixturePosterior[Fit: PointFit](MixtureResult):
         clusters: Sequence[int] | None = None,
     ) -> pd.DataFrame:
         noise = self._counted_noise if sample_noise else None
-        curves = partial(self.curve_draws, sample_noise=sample_noise)
         chosen = None if clusters is None else self._numbers(clusters)
-        return probability_table(family, curves, size, noise, chosen)
+        return probability_table(family, self.fit.estimate, self.curve_draws, size, noise, chosen)
 
     @property
     def _point(self) -> PointFit:

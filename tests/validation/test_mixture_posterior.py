@@ -52,11 +52,11 @@ def false_environments(data, rng, split):
 
 @pytest.mark.parametrize("name", ["influenza500", "fission"])
 def test_replicates_of_one_condition_are_not_called_different(public, length, name):
-    run, trial = length(3, 1), partial(false_environments, read(public, name))
+    run, trial = length(6, 3), partial(false_environments, read(public, name))
     grid = {"split": ["random", "batches"]}
     study = run_study(trial, grid, repeats=run.repeats, workers=1, seed=100)
     assert study.repeats["p_value"].notna().all()
-    assert figures(study, "size").groupby("target")["value"].mean().max() <= 0.075
+    run.assert_at_most(figures(study, "size"), 0.075)
 
 
 def test_a_real_difference_is_found(public):

@@ -10,26 +10,30 @@ from bayescycle.data.design import Design
 from bayescycle.errors import InputError
 from bayescycle.inference.estimates import summarise_draws
 from bayescycle.inference.fdr import bayesian_q_values
+from bayescycle.mixture.estimation.estimate import PointEstimate
 from bayescycle.mixture.estimation.sample_noise import SampleNoise
 from bayescycle.mixture.hypotheses.null_hypotheses import NullHypotheses
 from bayescycle.mixture.hypotheses.outcome import NO_REPLICATES, Outcome, tabulate
-from bayescycle.mixture.hypotheses.shrinkage import shrunken_lengths
+from bayescycle.mixture.hypotheses.shrinkage import covariances, shrunken_lengths
 
 type CurveDraws = Callable[[Design], np.ndarray]
 """points -> curves, as (draws, clusters, points)."""
 
 _RESULTS = ("effect", "lower", "upper", "probability", "q_value", "method", "note")
+_SANDWICH_DRAWS = 4000
 
 
 def probability_table(
     family: Sequence[NullHypotheses],
-    curve_draws: CurveDraws,
+    estimate: PointEstimate,
+    curve_draws: Callable[[Design, bool], np.ndarray],
     size: float,
     noise: SampleNoise | None,
     clusters: Sequence[int] | None = None,
 ) -> pd.DataFrame:
-    """Return the table of `MixturePosterior.test_environment`, given the `noise` in the draws.
+    """Return the table of `MixturePosterior.test_environment`, counting `noise` if it is given.
 
+    `curve_draws` is the posterior's method of that name.
     The hypotheses of all clusters share a prior, and the rows of `clusters` are kept afterwards.
     """
     if not 0 < size < np.inf:
@@ -38,12 +42,18 @@ def probability_table(
     def results(hypotheses: NullHypotheses) -> dict[str, Any]:
         if hypotheses.df < 1:
             return {"note": Outcome.untestable(hypotheses.why_untestable).note}
-        values = hypotheses.select(curve_draws(hypotheses.points))
+        values = hypotheses.select(curve_draws(hypotheses.points, noise is not None))
         if noise is not None and not noise.replicated:
             effect = hypotheses.effect(values.mean(axis=0))
             return {"effect": effect, "note": Outcome.untestable(NO_REPLICATES).note}
-        differences, df = _differences(hypotheses, values), np.inf if noise is None else noise.df
-        lengths = shrunken_lengths(differences, df, np.random.default_rng(0))
+        typical, rng = values.mean(axis=0), np.random.default_rng(0)
+        differences = _differences(hypotheses, values, typical)
+        if noise is None:
+            lengths = shrunken_lengths(differences, np.inf, rng)
+        else:
+            of_genes = hypotheses.select(curve_draws(hypotheses.points, False))
+            more = _beyond_the_model(hypotheses, estimate, of_genes, typical, rng)
+            lengths = shrunken_lengths(differences, noise.df, rng, more)
         effects = lengths * np.sqrt(2 / differences.shape[-1])
         median, lower, upper = np.quantile(effects, [0.5, 0.025, 0.975], axis=0)
         probability = (effects > size).mean(axis=0)
@@ -63,9 +73,33 @@ def probability_table(
     return table.assign(q_value=q_values).reset_index(drop=True)
 
 
-def _differences(hypotheses: NullHypotheses, values: np.ndarray) -> np.ndarray:
+def _beyond_the_model(
+    hypotheses: NullHypotheses,
+    estimate: PointEstimate,
+    of_genes: np.ndarray,
+    typical: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Return the covariance by which the fit's sandwich exceeds the draws `of_genes`.
+
+    The posterior takes the mixture to be true. Where clusters cut a continuum, or tails are heavy,
+    the genes fix a curve less well than it says, and the sandwich shows by how much.
+    """
+    clusters, size = estimate.curve_covariance.shape[:2]
+    variances, axes = np.linalg.eigh(estimate.curve_covariance.reshape(clusters * size, -1))
+    errors = rng.normal(size=(_SANDWICH_DRAWS, len(axes))) @ (axes * variances.clip(0) ** 0.5).T
+    jacobian = estimate.structure.jacobian(estimate.parameters, hypotheses.points)
+    curves = (errors.reshape(-1, clusters, size).swapaxes(0, 1) @ jacobian.mT).swapaxes(0, 1)
+    sandwich, model = (
+        covariances(_differences(hypotheses, values, typical))
+        for values in (hypotheses.select(curves), of_genes)
+    )
+    excess, axes = np.linalg.eigh(sandwich - model)
+    return axes * excess.clip(0)[:, None] @ axes.mT
+
+
+def _differences(hypotheses: NullHypotheses, values: np.ndarray, typical: np.ndarray) -> np.ndarray:
     """Return what the null hypotheses say is zero, as (draws, hypotheses, values)."""
-    typical = values.mean(axis=0)
     angle = hypotheses.angle(typical) if hypotheses.multiple else np.zeros(())
     differences = hypotheses.weights(angle) @ values @ hypotheses.centring
     if hypotheses.multiple:

@@ -24,14 +24,17 @@ _LOG_RATIO_SDS = np.array([1.0, 2.0, 4.0, 8.0])
 _SHARES = np.linspace(0.01, 0.99, 25)
 
 
-def shrunken_lengths(draws: np.ndarray, df: float, rng: np.random.Generator) -> np.ndarray:
+def shrunken_lengths(
+    draws: np.ndarray, df: float, rng: np.random.Generator, more: np.ndarray | float = 0.0
+) -> np.ndarray:
     """Return draws of each δ's length, given draws of d as (draws, hypotheses, values).
 
     `df` are the degrees of freedom of the samples' noise, or infinite if it is not counted.
+    `more` is added to each V, as (hypotheses, values, values).
     """
     levels, level_chances = _noise_levels(df)
     ratios = np.append(0, _RATIOS)[:, None]
-    parts = [_principal_parts(difference) for difference in draws.swapaxes(0, 1)]
+    parts = list(map(_principal_parts, draws.mean(axis=0), covariances(draws) + more))
     totals = ratios + levels
     evidence = np.array(
         [level_chances - (len(d) * np.log(totals) + d**2 @ (1 / v) / totals) / 2 for d, v in parts]
@@ -47,11 +50,17 @@ def shrunken_lengths(draws: np.ndarray, df: float, rng: np.random.Generator) -> 
     return np.transpose(lengths)
 
 
-def _principal_parts(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mean and the variance along each axis in which the draws vary."""
-    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(draws.T)))
+def covariances(draws: np.ndarray) -> np.ndarray:
+    """Take (draws, hypotheses, values) to each hypothesis's covariance."""
+    deviations = (draws - draws.mean(axis=0)).swapaxes(0, 1)
+    return deviations.mT @ deviations / (len(draws) - 1)
+
+
+def _principal_parts(mean: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean and the variance along each axis in which there is any."""
+    variances, axes = np.linalg.eigh(covariance)
     moving = variances > 1e-10 * variances.max()
-    return draws.mean(axis=0) @ axes[:, moving], variances[moving]
+    return mean @ axes[:, moving], variances[moving]
 
 
 def _ratio_chances(evidence: np.ndarray) -> np.ndarray:
