@@ -19,10 +19,12 @@ nav:
       - inference.md
       - posterior.md
   - Clusters:
+      - gene-tests.md
       - clustering.md
       - environment-tests.md
       - families.md
       - mixture-methods.md
+  - annotation.md
   - Evidence:
       - studies.md
       - validation.md
@@ -51,7 +53,6 @@ plugins:
             docstring_style: numpy
             docstring_section_style: list
             heading_level: 3
-            inherited_members: true
             members_order: source
             merge_init_into_class: true
             separate_signature: true
