@@ -6,31 +6,33 @@ theme:
   highlightjs: false
 
 nav:
-  - Getting started: index.md
-  - Input and output:
+  - Guide:
+      - index.md
+      - designs.md
+      - guide-cycle.md
+      - guide-cluster.md
+      - glossary.md
+  - Methods:
+      - cycling.md
+      - comparing-cultures.md
+      - inference.md
+      - posterior.md
+      - gene-tests.md
+      - clustering.md
+      - mixture-methods.md
+      - environment-tests.md
+      - families.md
+      - annotation.md
+      - studies.md
+      - validation.md
+  - Reference:
       - input.md
       - commands.md
       - outputs.md
       - figures.md
       - saving.md
-  - Cycles:
-      - cycling.md
-      - comparing-cultures.md
-      - inference.md
-      - posterior.md
-  - Clusters:
-      - gene-tests.md
-      - clustering.md
-      - environment-tests.md
-      - families.md
-      - mixture-methods.md
-  - annotation.md
-  - Evidence:
-      - studies.md
-      - validation.md
-      - performance.md
-  - The code:
       - reference.md
+      - performance.md
       - architecture.md
 
 validation:
