@@ -22,6 +22,7 @@ nav:
       - mixture-methods.md
       - environment-tests.md
       - families.md
+      - comparing-models.md
       - annotation.md
       - studies.md
       - validation.md
@@ -62,4 +63,4 @@ plugins:
             show_root_full_path: false
             show_root_heading: true
             show_source: false
-            filters: ["!^_", "!^(from_record|to_record|estimate|procedure|prepare_screen|quantity|plotting_times|plot_rows|with_notes)$"]
+            filters: ["!^_", "!^(from_record|to_record|estimate|procedure|prepare_screen|quantity|plotting_times|plot_rows|with_notes|wave_curves|settled)$"]
