@@ -115,3 +115,4 @@ def test_the_cyclin_mutant_loses_clb2(folder):
     print(analysis, clb2)
     assert clb2.environment == "yeast_cyclin_wt"
     assert clb2.amplitude_ratio < 0.35
+    assert clb2.change == "lost"

@@ -46,7 +46,10 @@ def compare_calls(first: Calls, second: Calls, shared: SharedShift, level: float
     tolerance = 0.0 if steady else rules.SAME_WAVE
     difference *= (1 - tolerance * sizes.mean(axis=1) / distance).clip(0)[:, None]
     statistic = wald_statistic(difference, covariance[:, 0] + turn @ covariance[:, 1] @ turn.mT)
-    df = np.minimum(first.wave.df[a], second.wave.df[b])
+    # Each environment has its own variance, so the degrees of freedom are Welch's.
+    spreads = np.linalg.trace(own).clip(1e-100)
+    shares = spreads / spreads.sum(axis=1, keepdims=True)
+    df = 1 / (shares**2 / np.c_[first.wave.df[a], second.wave.df[b]]).sum(axis=1)
     p_value = fdtrc(2, df, statistic / 2)
     q_value = benjamini_hochberg(p_value)
 
