@@ -19,7 +19,7 @@ from bayescycle.report.cluster_methods import MEASURED_FROM, cluster_methods
 from bayescycle.report.cluster_tests import ClusterTests
 from bayescycle.report.core_genes import cluster_core_sections
 from bayescycle.report.enrichment import gene_set_part
-from bayescycle.report.page import Block, Figure, Page, Table
+from bayescycle.report.page import Block, Figure, Page, Table, cell_text
 from bayescycle.report.samples import sample_section
 
 if TYPE_CHECKING:
@@ -228,5 +228,12 @@ def _posterior(
         caption = f"The probability that a cluster differs between environments by over {size:.3g}"
         columns = {"cluster": "Cluster", "effect": "Size of the difference"}
         columns |= {"probability": "Probability", "note": "Note"}
-        blocks.append(Table(caption, overall, columns, "posterior_tests.csv"))
+        sizes = posterior.idata.posterior.sizes
+        draws = sizes["chain"] * sizes["draw"]
+        words = {"0": f"in none of {draws:,} draws", "1": f"in all {draws:,} draws"}
+        texts = overall["probability"].map(cell_text)
+        shown = overall.assign(
+            probability=texts.mask(overall["probability"].isin([0, 1]), texts.map(words))
+        )
+        blocks.append(Table(caption, shown, columns, "posterior_tests.csv"))
     return blocks

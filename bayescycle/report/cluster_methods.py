@@ -109,7 +109,7 @@ def _model_sentences(fit: MixtureFit) -> list[str]:
         "Wang et al. (2012), and each was assigned to its most probable cluster.",
         f"{clustered}.",
         f"{where} cluster's curve was {curve_in_words(structure.mean)}.",
-        f"Genes departed from it by {tails_in_words(structure.tails)}, with "
+        f"The genes' departures from it had {tails_in_words(structure.tails)}, with "
         f"{covariance_in_words(structure.covariance)}.",
         *[f"The variance was scaled by {series(scaled)}."] * bool(scaled),
         *[f"The genes' covariates were {series(covariates)}."] * bool(covariates),

@@ -1,6 +1,6 @@
 """The first section of both reports: the clock and cell-cycle genes that a reader looks for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -60,7 +60,8 @@ def _cycle_blocks(analysis: CycleAnalysis, process: str, core: pd.DataFrame) -> 
     for name, genes in analysis.genes.groupby("environment", sort=False):
         own = genes.iloc[rows].assign(symbol=core["symbol"].to_numpy(), place=range(len(core)))
         tested = own[own["status"] == "ok"].groupby("symbol")["cycling"].any()
-        tallies.append(f"{tested.sum()} of {len(tested)}" + f" in {name}" * (len(names) > 1))
+        tally = f"{tested.sum()} of {len(tested)}" if len(tested) else "none could be analysed"
+        tallies.append(tally + f" in {name}" * (len(names) > 1))
         parts.append(own)
     table = pd.concat(parts).sort_values("place", kind="stable")
     table["call"] = _calls(table["cycling"], table["status"])
@@ -93,10 +94,10 @@ def _cluster_blocks(
             table[column] = _calls(table[column], table["status"])
             columns[column] = column.capitalize()
     text = f"{_described(core, process)}: {placed['symbol'].nunique()} were analysed"
-    text += f", and the tests show {' and '.join(tallies)}" * bool(tallies)
+    text += f", and the tests show {' and '.join(tallies)}" * bool(tallies and len(placed))
     sizes = fit.profiles.iloc[core["row"]].std(axis=1).to_numpy()
     drawn = _best(core, np.where(table["cluster"].isna(), np.nan, -sizes), _DRAWN_IN_CLUSTERS)
-    titles = drawn["symbol"] + [f" (cluster {j})" for j in genes["cluster"].iloc[drawn["row"]]]
+    titles = [f"{g.symbol} (cluster {genes['cluster'].iloc[g.row]})" for g in drawn.to_records()]
     caption = "These vary most. Thick lines are their clusters' curves."
     return [
         f"{text}. {_SOURCE}",
@@ -131,7 +132,7 @@ def _figure(
     process: str,
     plot_rows: Callable[[np.ndarray], np.ndarray],
     drawn: pd.DataFrame,
-    titles: pd.Series,
+    titles: Iterable[str],
     caption: str,
 ) -> list[Block]:
     def draw() -> np.ndarray:

@@ -110,6 +110,17 @@ def test_the_failed_and_the_swapped_samples_are_named(out):
 
 
 @pytest.mark.parametrize("command", QUICK)
+def test_core_genes_that_are_all_silent_get_no_figure(command, inputs, tmp_path):
+    counts = pd.read_csv(inputs / "data.csv", index_col=0).rename(NAMES)
+    counts.loc[CLOCK] = 0
+    counts.to_csv(tmp_path / "data.csv")
+    (tmp_path / "sheet.csv").write_bytes((inputs / "sheet.csv").read_bytes())
+    assert run(command, tmp_path, tmp_path / "out") == 0
+    assert sections(tmp_path / "out")["core_clock_genes"].count("not analysed") == len(CLOCK)
+    assert not (tmp_path / "out/figures/core_clock.svg").exists()
+
+
+@pytest.mark.parametrize("command", QUICK)
 def test_sets_of_another_species_are_refused_and_nothing_is_written(
     command, inputs, tmp_path, capsys
 ):

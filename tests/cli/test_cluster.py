@@ -155,6 +155,7 @@ def test_bayes_adds_the_posterior_and_its_tests(grafts, tmp_path, capsys):
     out = run("cluster", grafts.data, tmp_path, *QUICK, *options)
     assert str(bc.load(out / "posterior.nc").verdict) in capsys.readouterr().out
     assert (pd.read_csv(out / "posterior_tests.csv")["probability"] == 0).all()
+    assert "in none of" in (out / "report.html").read_text(encoding="utf-8")
     assert header(out / "posterior_curves.csv") == header(out / "curves.csv")
 
 
