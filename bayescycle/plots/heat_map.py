@@ -60,7 +60,7 @@ def plot_heat_map(
     slanted = several and bool((room < [0.07 * len(name) for name in environments]).any())
     layout = replace(_LAYOUT, width=_WIDE, top=0.95 if slanted else 0.3) if several else _LAYOUT
     named = 0 < len(names) <= _NAMED_ROWS
-    [axis] = panels(1, ax, replace(layout, left=2.1, width=layout.width - 1.0) if named else layout)
+    [axis] = panels(1, ax, replace(layout, left=2.1, width=layout.width - 1.4) if named else layout)
     reach = float(np.nanquantile(np.abs(cells), 0.98)) or 1.0
     colours = colormaps["RdBu_r"].with_extremes(bad=FAINT)
     look = {"cmap": colours, "vmin": -reach, "vmax": reach, "aspect": "auto"}

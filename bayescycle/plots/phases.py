@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_POINTS = 3000
-_WHEEL = Layout(2.9, 2.9, left=1.9, right=1.9, top=1.05, bottom=1.1, polar=True)
+_WHEEL = Layout(2.65, 2.65, left=1.83, right=1.83, top=1.15, bottom=1.25, polar=True)
 _CHANGES = {
     "undecided": {"color": "#B5B5B5", "marker": "o"},
     "kept": {"color": COLOURS[0], "marker": "o"},

@@ -74,17 +74,21 @@ def _explorer(fit: MixtureFit, analysis: GeneAnalysis | None) -> Explorer:
 
     def curves(environment: str, rows: np.ndarray) -> Curves:
         own = grid[grid["environment"] == environment]
-        means = own["estimate"].to_numpy().reshape(len(fit.clusters), 1, -1)
-        return Curves(own["time"].to_numpy()[: means.shape[-1]], means, cluster[rows] - 1)
+        parts = (
+            own[["estimate", "lower", "upper"]].to_numpy(float).reshape(len(fit.clusters), -1, 3)
+        )
+        return Curves(own["time"].to_numpy()[: parts.shape[1]], parts.mT, cluster[rows] - 1)
 
+    # If the page cannot hold every gene, it keeps those that differ, and then those that vary most.
+    differs = columns.get("Differs", np.full(len(genes), "")) == "yes"
     return Explorer(
         fit.data,
         values,
-        np.argsort(-size, kind="stable"),
+        np.lexsort([-size, ~differs]),
         {heading: column[None] for heading, column in columns.items()},
         curves,
         fit.quantity,
-        "Points are the gene's values, and the thick line is its cluster's curve. Click a row to "
-        "draw its gene, or a heading to sort.",
+        "Points are the gene's values, and the thin line joins their means. The thick line is its "
+        "cluster's curve, and the band is that curve's 95% confidence interval at each time.",
         sorted_by="SD over samples",
     )

@@ -17,7 +17,7 @@ from bayescycle.plots.time_axis import TimeAxis, time_labels
 _ROWS_SHARE = 0.6
 _TRIED_GENES = 2000
 # A table with more columns than this needs the page's whole width, and the chart goes below it.
-_COLUMNS_BESIDE_CHART = 10
+_COLUMNS_BESIDE_CHART = 9
 _MOST_OVERLAID = 3
 
 
@@ -25,8 +25,8 @@ _MOST_OVERLAID = 3
 class Curves:
     """Some genes' curves in one environment.
 
-    A gene's basis is b = `bases[basis_of[gene]]`. Without weights, its parts are the curve itself
-    and, if there are three, the lower and upper ends of the band. With w = `weights[gene]`,
+    A gene's basis is b = `bases[basis_of[gene]]`. Without weights, its three parts are the curve
+    itself and the lower and upper ends of the band. With w = `weights[gene]`,
 
         curve(t) = w₀ + w₁ t + w₂ b₀(t) + w₃ b₁(t)
 
@@ -140,7 +140,7 @@ class Explorer:
         for i, name in enumerate(data.environment_names):
             own, curves = data.environments == name, self.curves(name, genes)
             axis = shared if overlaid else TimeAxis(np.unique(data.times[own]), data.time_unit)
-            ticks, start = axis.ticks(8 if overlaid else 4), axis.times[0]
+            ticks, start = axis.ticks(8 if overlaid else 6), axis.times[0]
             environments.append(
                 {
                     "name": name,

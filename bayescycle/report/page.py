@@ -22,7 +22,8 @@ _TEXT_BYTES = 200_000
 _MOST_ROWS = 60
 _WIDE_POINTS = 600
 # The page's script is these files, each of which may use those before it.
-_SCRIPTS = "elements unpacking saving genes search filters table exporting curves chart explorer"
+_SCRIPTS = ["elements", "unpacking", "saving", "figures", "genes", "search", "filters", "table"]
+_SCRIPTS += ["exporting", "curves", "chart", "explorer"]
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,7 @@ class Page:
         named += [path for b in blocks if isinstance(b, Downloads) for path in b.targets.values()]
         attached = attach(folder, named)
         used = sum(len(figure.source) for figure in figures) + sum(map(len, attached.values()))
-        script = "\n".join(['"use strict";', *(_asset(f"{name}.js") for name in _SCRIPTS.split())])
+        script = "\n".join(['"use strict";', *(_asset(f"{name}.js") for name in _SCRIPTS)])
         environment = jinja2.Environment(
             autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
         )

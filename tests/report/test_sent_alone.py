@@ -1,6 +1,7 @@
 """A report that a colleague receives without its folder."""
 
 import io
+import json
 import shutil
 from xml.etree import ElementTree
 
@@ -11,6 +12,7 @@ from matplotlib.image import imread
 from scipy import stats
 
 import bayescycle as bc
+from bayescycle.report.cycle_genes import gene_blocks
 from bayescycle.studies.vein_grafts import simulate_vein_grafts
 from tests.report.examples import MARKERS, culture, join, run
 from tests.report.reader import (
@@ -197,6 +199,26 @@ def test_the_band_follows_a_covariance_that_is_not_round(browser, tmp_path):
     np.testing.assert_allclose(margins, stats.t.ppf(0.975, calls.wave.df[0]) * errors, rtol=0.02)
 
 
+def test_a_clustered_gene_has_its_clusters_band(browser, receive, clusters):
+    receive(clusters)
+    fit, [name] = bc.load(clusters / "fit.nc"), texts(browser, "#chosen-name")
+    _, as_value = scales(browser, fit.data.times, fit.profiles.loc[name])
+    curves = fit.curves_at(fit.plotting_times)
+    curves = curves[curves["cluster"] == fit.genes.set_index("gene")["cluster"][name]]
+    parts = curves.groupby("environment", sort=False)
+    for band, (_, own) in zip(lines(browser, "band"), parts, strict=True):
+        expected = np.r_[own["lower"], own["upper"][::-1]]
+        np.testing.assert_allclose(as_value(band[:, 1]), expected, atol=0.01)
+
+
+def test_a_full_page_keeps_every_changed_gene(tmp_path):
+    analysis = bc.find_cycling(join(control=daily(1), knockout=daily(2, size=0)), period=24)
+    table = json.loads(gene_blocks(tmp_path, analysis)[0].as_json(55_000))["table"]
+    changed = analysis.changes.query("change not in ('kept', 'undecided')")["gene"]
+    assert len(table["genes"]) < GENES
+    assert set(changed) <= set(table["genes"])
+
+
 def test_cultures_of_different_periods_line_up_in_fractions_of_a_cycle(browser, tmp_path):
     data = join(quick=culture(60).data, slow=culture(60, period=20, seed=1).data)
     folder = run("cycle", data, tmp_path, "--markers", ",".join(MARKERS))
@@ -241,7 +263,9 @@ def test_a_phone_shows_the_whole_chart_and_downloads(browser, receive, request, 
     browser.run("document.querySelectorAll('details').forEach((box) => { box.open = true; })")
     assert browser.run("document.documentElement.scrollWidth") == 390
     assert len(points(browser))
-    assert beyond_the_edge(browser, "#chart *, #controls *, #exports *, figcaption") == []
+    assert beyond_the_edge(browser, "#chart *, #controls *, #exports *, img, figcaption") == []
+    browser.click("figure.wide img")
+    assert len(beyond_the_edge(browser, "img")) == 1
     assert len(browser.download("#save-list", tmp_path)[1].split()) >= 200
 
 

@@ -41,7 +41,7 @@ function drawChart(box, series, { title, quantity, overlaid, inCycles }) {
   add(svg, "text", { id: "chosen-name", x: 2, y: 15, "font-size": 14, "font-weight": 600 }, shortened(title, width / 1.3));
 
   const groups = overlaid ? [series] : series.map((one) => [one]);
-  const across = overlaid ? 1 : Math.max(Math.floor(width / 190), 1);
+  const down = Math.ceil(groups.length / Math.max(Math.floor(width / 175), 1)), across = Math.ceil(groups.length / down);
   const size = { width: width / across, height: overlaid ? 270 : 160 };
   const range = extent(series.flatMap((one) => LINES.flatMap((line) => one[line].map(([, y]) => y))));
   groups.forEach((group, i) => {
@@ -50,7 +50,7 @@ function drawChart(box, series, { title, quantity, overlaid, inCycles }) {
     drawPanel(add(svg, "g", { transform: place }), group, { ...size, range, heading, quantity, inCycles });
   });
 
-  let height = 24 + Math.ceil(groups.length / across) * size.height;
+  let height = 24 + down * size.height;
   for (const { environment: { name, colour }, note } of series) {
     const named = series.length > 1 && (overlaid || note);
     if (!named && !note) continue;
@@ -86,7 +86,9 @@ function drawPanel(panel, series, { width, height, range: [least, most], heading
     write(left - 4, py(y) + 4, text, { "text-anchor": "end" });
   }
   add(panel, "path", { d: `M${left},${top}V${bottom}H${right}`, fill: "none", stroke: CHART.axis });
-  for (const [x, text] of inCycles ? roundTicks(first, last, heading ? 4 : 8) : ticks) {
+  // A trace has so many times that they would make odd ticks, and its points would hide its curve.
+  const dense = new Set(series[0].times).size > 100;
+  for (const [x, text] of inCycles || (dense && !stretch) ? roundTicks(first, last, heading ? 4 : 8) : ticks) {
     add(panel, "path", { d: `M${px(x)},${bottom}v3`, stroke: CHART.axis });
     write(px(x), bottom + 14, text, { class: "time" });
   }
@@ -102,7 +104,7 @@ function drawPanel(panel, series, { width, height, range: [least, most], heading
     if (!withHarmonic.length) trace("polyline", timeMeans(points), { stroke: colour, "stroke-width": 0.7, opacity: 0.55 });
     trace("polyline", withHarmonic, { class: "harmonic", stroke: colour, "stroke-width": 1.3, "stroke-dasharray": "4 3" });
     trace("polyline", curve, { class: "curve", stroke: colour, "stroke-width": 2.2 });
-    for (const [x, y] of points) add(panel, "circle", { cx: px(x), cy: py(y), r: 2.3, fill: colour });
+    for (const [x, y] of points) add(panel, "circle", { cx: px(x), cy: py(y), r: dense ? 0.8 : 2.3, fill: colour });
   }
   peaked.forEach((one, i) => {
     const time = shownPeak(one), { margin } = one.peak, { colour } = one.environment, y = top + 4 + CHART.peakRow * i;

@@ -61,7 +61,7 @@ function startExplorer({ table: packed, chart }) {
     byId("chart-notes").hidden = !hasValues;
     if (hasValues) drawChart(box, series, { ...chart, title: genes.title(gene), inCycles: genes.inCycles });
     else if (gene === null) add(box, "p", { class: "aside" }, table.rows.length ? "Click a row to draw its gene." : "");
-    else if (drawable) add(box, "p", {}, `${genes.title(gene)} has no values to draw.`);
+    else if (drawable) add(box, "p", {}, `${genes.title(gene)} has no ${series.length ? "values" : "cycle"} to draw.`);
     else {
       add(box, "p", {}, `${genes.title(gene)} is not drawn. To keep this page small, it has the values of only ` +
         `the ${counted(chart.genes, "most notable gene")}. The plot methods in Python draw any gene.`);

@@ -26,13 +26,6 @@ async function saveAttachment(path, base64) {
   saveFile(path.split("/").pop(), await new Response(stream).blob());
 }
 
-for (const button of document.querySelectorAll("figure [data-format]")) {
-  button.addEventListener("click", () => {
-    const figure = button.closest("figure"), base64 = figure.querySelector("img").src.split(",")[1];
-    saveFigure(figure.dataset.name, new TextDecoder().decode(bytesOf(base64)), button.dataset.format);
-  });
-}
-
 for (const button of document.querySelectorAll("[data-file]")) {
   const path = button.dataset.file;
   button.addEventListener("click", () => saveAttachment(path, JSON.parse(byId("files").textContent)[path]));
