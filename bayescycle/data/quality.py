@@ -63,8 +63,9 @@ def notes_on_outliers(values: np.ndarray, usable: np.ndarray, design: Design) ->
         return []
     note = (
         "Each of these samples disagrees with its neighbours across the genes: "
-        f"{listing(np.asarray(design.samples)[outliers], 20)}. They were kept; leave out any that "
-        f"failed or is mislabelled with {option('ignore')}."
+        f"{listing(np.asarray(design.samples)[outliers], 20)}. An analysis drops libraries with "
+        "next to no reads, and gives noisy samples less weight. Leave out any that is mislabelled "
+        f"with {option('ignore')}."
     )
     return [Caution(note)]
 

@@ -31,7 +31,7 @@ _CHANGES = ("kept", "shifted", "amplitude", "lost", "gained", "undecided")
 _HYPOTHESES = {
     "no_attenuation": "Synchrony is kept (σ = 0)",
     "common_period": "The fitted genes share one period and σ",
-    "same_period": "The cultures have the same period",
+    "same_period": "The environments have the same period",
     "same_sigma": "The cultures have the same σ",
     "same_phase": "The genes share no shift in phase",
 }
@@ -69,7 +69,11 @@ def write_cycle(
         "What was read": common.input_blocks(data, genes, read),
         "Methods": [paragraph, *enrichment.methods, *references],
     }
-    findings = [*analysis.findings, *_differences(_shown_tests(analysis)), *enrichment.findings]
+    findings = [
+        *(text for text in analysis.findings if text not in data.warnings),
+        *_differences(_shown_tests(analysis)),
+        *enrichment.findings,
+    ]
     page = Page(
         "Cycling genes",
         findings,
@@ -272,7 +276,7 @@ def _posterior(folder: Path, posterior: "PeriodsPosterior") -> list[Block]:
         columns = {"parameter": "Quantity", "environment": "From", "other_environment": "To"}
         columns |= _INTERVAL | {"probability_greater": "Probability of a rise"}
         file = "posterior_differences.csv"
-        blocks.append(Table("Differences between cultures", tables["differences"], columns, file))
+        blocks.append(Table("Differences between environments", tables["differences"], columns, file))
     if {"period", "sigma"} & set(posterior.idata.posterior):
         caption = "The chains, on the right, should look alike and level."
         blocks.append(Figure.of("posterior_draws", posterior.plot_draws, "The draws", caption))

@@ -52,7 +52,7 @@ def cycle_methods(
         )
     done = tests.dropna(subset="p_value").drop_duplicates("test")
     if named := [f"{_TESTED[test.test]} ({test.method})" for test in done.itertuples()]:
-        sentences.append(f"The null hypotheses tested were {series(named)}.")
+        sentences.append(f"These null hypotheses were tested: {series(named)}.")
     if posterior is not None or (fit.model.procedure.fits_with_priors and _estimated(analysis)):
         # List only the priors that were used, since a design may not support every noise term.
         # The cultures hold the prior named "wave" under the names of its coefficients.

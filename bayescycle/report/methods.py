@@ -25,11 +25,11 @@ def opening(data: TimeCourse) -> str:
     )
 
 
-def priors(model: object, is_used: Callable[[str], bool], what: str = "priors") -> str:
+def priors(model: object, is_used: Callable[[str], bool]) -> str:
     """The priors as the printed model shows them."""
     lines = [" ".join(line.split()) for line in repr(model).splitlines() if " ~ " in line]
     lines = [line for line in lines if is_used(line.split()[0])]
-    return f"The {what} were: {'; '.join(lines)}."
+    return f"The priors were: {'; '.join(lines)}."
 
 
 def closing(posterior: Any, run: Run) -> list[str]:

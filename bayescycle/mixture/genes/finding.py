@@ -34,11 +34,13 @@ def findings(calls: pd.DataFrame, groups: pd.DataFrame, fdr: float, data: TimeCo
         best = groups.iloc[0]
         when = f"{best['diverges']:g}"
         when = f"{when} {data.time_unit}" if data.time_unit else f"time {when}"
+        size = abs(best["effect"])
+        # Values that came as logarithms may have any base.
+        amount = f"{size:.2g}" if data.transform == "none" else f"{2**size:.3g}-fold"
         sentences.append(
             f"The genes that differ form {count(len(groups), 'group')}. The strongest has "
             f"{count(best['genes'], 'gene')} ({best['examples']}), whose mean in "
-            f"{quote(best['other_environment'])} is up to {abs(best['effect']):.2g} "
-            f"{'log2 units ' * (data.transform != 'none')}"
+            f"{quote(best['other_environment'])} is up to {amount} "
             f"{'higher' if best['effect'] > 0 else 'lower'} than in {quote(best['environment'])}, "
             f"and first diverges at {when}."
         )
@@ -46,4 +48,6 @@ def findings(calls: pd.DataFrame, groups: pd.DataFrame, fdr: float, data: TimeCo
 
 
 def _that(number: int, verb: str, rest: str) -> str:
-    return f"{f'{number:,}' if number else 'none'} {verb}{'s' * int(number <= 1)} {rest}"
+    if not number:
+        return f"none was found to {verb} {rest}"
+    return f"{number:,} {verb}{'s' * int(number == 1)} {rest}"
