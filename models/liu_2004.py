@@ -26,6 +26,10 @@ print(fit)
 tests = fit.all_tests(resamples=499)
 print(tests[["test", "gene", "statistic", "p_value"]].round(3).to_string(index=False))
 
+# The question of a common period by information criteria, with the default model of the noise.
+periods = ("shared", "pooled", "per_gene")
+print(bc.compare({name: bc.RandomPeriods(name).fit(data.select(markers)) for name in periods}))
+
 # Every gene against 24 templates, at the paper's cut-off for the correlation.
 genes = fit.screen(data, templates=bc.Templates(cutoff=0.6))
 print(f"{genes['cycling'].sum()} of {len(genes):,} genes are selected.")

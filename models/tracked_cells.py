@@ -28,11 +28,13 @@ with specification.build(data) as model:
     first, second = (model.coords["gene"].index(gene) for gene in ("PCNA", "PLK"))
     pm.Deterministic("delay", period * ((phase[first] - phase[second]) / (2 * np.pi) % 1))
 
-    # The model starts at its mode. PyMC's default jitter can throw a chain onto another period.
-    idata = pm.sample(nuts_sampler="pymc", init="adapt_diag", chains=2, cores=1, random_seed=0)
+    idata = pm.sample(chains=2, random_seed=0)
+
+# These draws get the same tables, verdict and checks as those of `sample`.
+posterior = specification.from_trace(data, idata)
 
 print("Expression alone:")
 print(specification.fit(data).summary().loc[["period", "sigma"]].round(3))
 print("With the tracked cells:")
-table = az.summary(idata, var_names=["period", "sigma", "delay"], ci_prob=0.95, round_to=3)
-print(table.to_string())
+print(posterior)
+print(az.summary(posterior.idata, var_names="delay", ci_prob=0.95, round_to=3).to_string())

@@ -205,7 +205,8 @@ class RandomPeriods:
             "steady" if self.steady else "fading" if self.attenuation else "lasting": True,
             "2 harmonics": self.harmonics > 1,
             "AR(1)": self.serial,
-            "shared noise": self.shared_noise,
+            "common factor": self.shared_noise,
+            "wobble": self.shared_noise and self.periods != "per_gene",
             "Gaussian" if self.noise == "gaussian" else "Student-t": True,
         }
         return ", ".join(word for word, holds in words.items() if holds)
@@ -305,7 +306,7 @@ class RandomPeriods:
         self,
         data: TimeCourse,
         *,
-        draws: int = 1000,
+        draws: int | None = None,
         tune: int = 200,
         chains: int = 4,
         target_accept: float | None = None,
@@ -316,11 +317,14 @@ class RandomPeriods:
 
         The result's `verdict` says whether the draws can be trusted; a bad one is also a warning.
         Its `notes` name any predictive check that fails. By default `target_accept` is 0.8, and
-        chains that diverge are run again at 0.95.
+        chains that diverge are run again at 0.95. Each chain has 1,000 `draws`, or 2,000 with a
+        period for each gene, since a weak gene's σ has a long tail.
         """
         from bayescycle.inference.sampling.sampler import Sampler
         from bayescycle.periods.bayes.draws import sample_posterior
 
+        if draws is None:
+            draws = 2000 if self.periods == "per_gene" else 1000
         sampler, model = Sampler(draws, tune, chains, target_accept, backend), self.settled(data)
         data, layout, notes = model._for_sampling(data)
         return model._posterior(data, layout, notes, sample_posterior(data, layout, sampler, seed))
@@ -476,7 +480,8 @@ class RandomPeriods:
             "replicate_correlation": observations.replicated,
             "factor": genes >= rules.FACTOR_GENES and samples >= rules.FACTOR_SAMPLES,
             "loading": genes >= rules.FACTOR_GENES and samples >= rules.FACTOR_SAMPLES,
-            "wobble": genes >= rules.WOBBLE_GENES,
+            # Genes with their own periods would leave their waves to a wobble, and fit other noise.
+            "wobble": genes >= rules.WOBBLE_GENES and self.periods != "per_gene",
         }
         priors: dict[str, Prior] = {}
         # The wave's coefficients are the fit's variables, whichever prior is given.

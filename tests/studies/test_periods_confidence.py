@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bayescycle as bc
-from bayescycle.studies import Method, culture_study, hela_markers
+from bayescycle.studies import Method, culture_study, hela_markers, simulate_culture
 from tests.studies.bounds import figures
 
 pytestmark = pytest.mark.study
@@ -65,7 +65,7 @@ def test_power_against_slow_fading_and_unequal_periods(length):
     study = culture_study(grid, methods, sigma=0.04, repeats=run.repeats, workers=1, **CORRELATED)
     power = figures(study, "power").query("method == 'one-step'")
     run.assert_at_least(power.query("target == 'no_attenuation'"), 0.9)
-    # A spread of ±3% is mostly missed; the manual says how often.
+    run.assert_at_least(power.query("target == 'common_period' and genes == '±3%'"), 0.3)
     run.assert_at_least(power.query("target == 'common_period' and genes == '±6%'"), 0.7)
 
 
@@ -83,3 +83,27 @@ def test_a_slower_culture_is_called_different(length):
         None, "default", period_change=0.1, repeats=run.repeats, workers=1, **CORRELATED
     )
     run.assert_at_least(figures(study, "power").query("target == 'same_period'"), 0.9)
+
+
+def test_aicc_does_not_choose_own_periods_for_one_culture(length):
+    count = length(24, quick=12).repeats
+    chosen = np.zeros(2)
+    for seed in range(count):
+        data = simulate_culture(times=np.linspace(0, 34, 18), **CORRELATED, seed=seed).data
+        shared, own = (bc.RandomPeriods(periods).fit(data) for periods in ("shared", "per_gene"))
+        chosen += [own.aic < shared.aic, own.aicc < shared.aicc]
+    print(f"\nOwn periods are chosen by AIC and by AICc in {chosen} of {count}")
+    assert chosen[1] <= 1
+
+
+def test_pooled_intervals_cover(length):
+    count, covered = length(100, quick=30).repeats, []
+    for rng in map(np.random.default_rng, range(count)):
+        periods = 14.42 * np.exp(0.03 * rng.normal(size=18))
+        data = simulate_culture(hela_markers().assign(period=periods), **CORRELATED, seed=rng).data
+        fit = bc.RandomPeriods("pooled").fit(data)
+        culture, genes = fit.summary().loc["period"], fit.genes
+        own = genes["period_lower"].lt(periods) & genes["period_upper"].gt(periods)
+        covered.append([culture["lower"] < 14.42 < culture["upper"], own.mean()])
+    print("\nCoverage of the culture's period and of the genes':", np.mean(covered, axis=0))
+    assert (np.mean(covered, axis=0) > 0.95 - 3 * np.sqrt(0.05 * 0.95 / count)).all()

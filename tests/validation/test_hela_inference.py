@@ -2,6 +2,9 @@
 
 import warnings
 
+import arviz as az
+import numpy as np
+import pymc as pm
 import pytest
 
 import bayescycle as bc
@@ -61,14 +64,85 @@ def test_default_sampling_converges(markers, seed):
 
 
 @pytest.mark.study
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(s, marks=pytest.mark.long_only) for s in (1, 2))]
+)
+def test_a_period_for_each_gene_converges(markers, seed):
+    verdict = MODELS["per gene"].sample(markers, seed=seed).verdict
+    print(verdict, flush=True)
+    assert verdict.converged
+
+
+@pytest.fixture(scope="module")
+def posterior(markers):
+    return bc.RandomPeriods().sample(markers)
+
+
+@pytest.mark.study
+def test_pymc_and_arviz_work_on_the_posterior(markers, posterior):
+    built, idata = bc.RandomPeriods().build(markers), posterior.idata
+    drawn = pm.sample_posterior_predictive(idata, built, progressbar=False).posterior_predictive
+    predicted = drawn["expression"].mean(["chain", "draw"])
+    agreement = np.corrcoef(predicted, idata.observed_data["expression"])[0, 1]
+    theirs = pm.compute_log_likelihood(
+        idata, model=built, extend_inferencedata=False, progressbar=False
+    )
+    sensitivity = az.psense_summary(idata, var_names=["period", "sigma"])
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # a large Pareto k or two
+        loo = az.loo(idata)
+    print("\n", agreement, sensitivity, loo, sep="\n")
+    assert agreement > 0.8
+    assert theirs["expression"].shape == idata.log_likelihood["expression"].shape
+    assert (sensitivity["prior"] < 0.2).all()
+    assert np.isfinite(loo.elpd)
+
+
+@pytest.mark.study
+@pytest.mark.parametrize("backend", ["jax", pytest.param("numba", marks=pytest.mark.long_only)])
+def test_pymcs_own_sampler_gives_the_same_intervals(markers, posterior, backend):
+    with warnings.catch_warnings(action="ignore"):
+        trace = pm.sample(
+            model=bc.RandomPeriods().build(markers),
+            chains=2,
+            backend=backend,
+            random_seed=0,
+            progressbar=False,
+        )
+        theirs = bc.RandomPeriods().from_trace(markers, trace)
+    ours, limits = posterior.summary(), ["lower", "upper"]
+    ratios = theirs.summary()["se"] / ours["se"]
+    misses = (theirs.summary() - ours)[limits].abs().max(axis=1) / ours["se"]
+    print("\n", theirs, ratios.describe(), misses.describe())
+    assert ratios.between(0.85, 1.15).all()
+    assert misses.max() < 0.5
+
+
+@pytest.mark.study
+def test_fit_and_posterior_agree_on_a_hundred_genes(public, markers):
+    genome = bc.read(public / "cycle" / "hela.csv.gz")
+    best = bc.RandomPeriods().fit(markers).screen(genome).sort_values("rank")["gene"][:100]
+    fit = bc.RandomPeriods().fit(genome.select(best))
+    with warnings.catch_warnings(action="ignore"):
+        draws = bc.RandomPeriods().sample(fit.data, chains=2, draws=500).idata.posterior
+    found = {
+        n: (fit.cultures[0].point[n], draws[n].mean().item(), draws[n].std().item())
+        for n in ("period", "sigma", "correlation")
+    }
+    print("\n", found)
+    assert all(abs(mode - mean) < 0.6 * sd for mode, mean, sd in (found["period"], found["sigma"]))
+    assert found["correlation"][0] == pytest.approx(found["correlation"][1], abs=0.07)
+
+
+@pytest.mark.study
 @pytest.mark.long_only
 def test_loo_prefers_attenuation(markers):
     names = ("shared", "pooled", "per gene", "no attenuation")
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # the table has them
         posteriors = {name: MODELS[name].sample(markers) for name in names}
-        table = bc.compare(posteriors)
-    print("\n", table.to_string(), *[p.verdict for p in posteriors.values()], sep="\n")
-    assert table.loc["shared", "elpd"] > table.loc["no attenuation", "elpd"]
+        tables = [bc.compare(posteriors, leave_out=unit) for unit in ("value", "time")]
+    for table in tables:
+        print("\n", table.to_string())
+        assert table.loc["shared", "elpd"] > table.loc["no attenuation", "elpd"]
 
 
 @pytest.mark.study

@@ -19,7 +19,7 @@ from bayescycle.periods.bayes.layout import Layout
 from bayescycle.periods.bayes.observed import observe
 from bayescycle.periods.bayes.wave_op import wave_parts
 from bayescycle.periods.estimation.likelihood import NOISE_PARAMETERS
-from bayescycle.periods.estimation.trajectory import WAVES, centre_of_power, wave_frame
+from bayescycle.periods.estimation.trajectory import WAVES, wave_frame
 
 PREFIXES = ("", "harmonic_")
 """What the names of each harmonic's variables begin with."""
@@ -155,7 +155,7 @@ def _wave_size(model: pm.Model, layout: Layout, order: int) -> Any:
         pm.Data("sampled_times", layout.times)
         pm.Data("share_of_samples", _shares(layout))
     parts = wave_parts(layout, model["sampled_times"], *_culture(model, layout, order))
-    x, y = wave_frame(pt, _powers(parts, model["share_of_samples"]).sum(-1), 1.0, 0.0)
+    x, y = wave_frame(pt, _power(parts, model["share_of_samples"]), 1.0, 0.0)
     size = pt.sqrt(x**2 + y**2)
     return size.T if layout.several else size
 
@@ -166,23 +166,20 @@ def _shares(layout: Layout) -> np.ndarray:
     return _each(layout, [match.mean(axis=1) for match in matches])
 
 
-def _powers(parts: Any, shares: Any) -> Any:
-    return (parts[0] ** 2 + parts[1] ** 2) * shares[..., None, :]
+def _power(parts: Any, shares: Any) -> Any:
+    return ((parts[0] ** 2 + parts[1] ** 2) * shares[..., None, :]).sum(-1)
 
 
-def frame(
-    model: pm.Model, layout: Layout, order: int, *, own_pivots: bool = False
-) -> tuple[Any, Any]:
-    """Return `Problem.frame` of a harmonic, in the order of a named variable's dimensions."""
+def frame(model: pm.Model, layout: Layout, order: int) -> tuple[Any, Any]:
+    """Return the `wave_frame` of a harmonic, in the order of a named variable's dimensions."""
     parts = []
     for name in (f"{PREFIXES[order - 1]}wave_{part}" for part in ("real", "imaginary")):
         own = "gene" in model.named_vars_to_dims[name]
         part = _as_sampled(layout, model, name)
         parts.append(part if own else part[..., None, :])
-    powers, period = _powers(parts, shared(_shares(layout))), _culture(model, layout, order)[0]
+    power, period = _power(parts, shared(_shares(layout))), _culture(model, layout, order)[0]
     pivot = shared(_each(layout, [start.pivot for start in layout.starts]))
-    pivot = centre_of_power(powers, model["times"]) if own_pivots else pivot[..., None]
-    x, y = wave_frame(pt, powers.sum(-1), period[..., 0], pivot)
+    x, y = wave_frame(pt, power, period[..., 0], pivot[..., None])
     return (x.T, y.T) if layout.several else (x, y)
 
 

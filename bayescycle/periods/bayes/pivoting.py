@@ -1,8 +1,8 @@
 """A change of variables that leaves the posterior as it is, and makes it far easier to sample.
 
 The data fix a wave's size and phase amid the samples. At release those move along a spiral as T
-and σ change. So the sampler moves each wave's coefficients c in its `wave_frame`, pivoted where
-the wave is strongest. The model's own are c × frame, with the Jacobian |frame|².
+and σ change. So the sampler moves each wave's coefficients c in its `wave_frame`, and the model's
+own are c × frame, with the Jacobian |frame|².
 """
 
 from typing import Any
@@ -35,7 +35,7 @@ def pivoted(model: pm.Model, layout: Layout) -> pm.Model:
             continue
         with model:
             cosine, sine = (_coefficient(layout, name) for name in names)
-            x, y = frame(model, layout, order, own_pivots=True)
+            x, y = frame(model, layout, order)
             released = dict(zip(names, (cosine * x - sine * y, cosine * y + sine * x), strict=True))
             priors = [pm.logp(model[name], released[name], warn_rvs=False) for name in names]
             pm.Potential(f"{names[0]}_prior", (priors[0] + priors[1] + pt.log(x**2 + y**2)).sum())
@@ -49,7 +49,7 @@ def _coefficient(layout: Layout, name: str) -> Any:
 
 
 def _centre_and_unit(layout: Layout, name: str) -> tuple[np.ndarray, np.ndarray]:
-    centres, units = zip(*[(s.pivoted[name], s.errors[name]) for s in layout.starts], strict=True)
+    centres, units = zip(*[(s.point[name], s.errors[name]) for s in layout.starts], strict=True)
     return layout.gather(name, centres), layout.gather(name, units)
 
 
@@ -82,7 +82,7 @@ def _frames(posterior: xr.Dataset, start: Start, culture: int, order: int) -> np
     period, sigma = np.concatenate(period), np.concatenate(sigma)
     size = VALUES_PER_CHUNK // (period.shape[1] * len(start.problem.observations.times))
     frames = map_chunks(
-        lambda at: start.problem.frame(period[at], sigma[at], None), len(period), size
+        lambda at: start.problem.frame(period[at], sigma[at], start.pivot), len(period), size
     )
     return np.concatenate(frames).reshape(*runs, -1)
 

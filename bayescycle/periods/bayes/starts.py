@@ -26,8 +26,6 @@ class Start:
         In the variables of the fit, whose waves' coefficients are read at the `pivot`.
     released, released_errors : dict
         In those of the PyMC model, whose waves are those at release.
-    pivoted : dict
-        The waves' coefficients, each read at its own centre of power.
     """
 
     problem: Problem
@@ -36,7 +34,6 @@ class Start:
     errors: Values
     released: Values
     released_errors: Values
-    pivoted: Values
 
     @classmethod
     def of(cls, fit: ModeFit) -> Self:
@@ -49,14 +46,10 @@ class Start:
         if "sigma" in point:
             errors["sigma"] = np.sqrt(point["sigma"] ** 2 + errors["sigma"]) - point["sigma"]
         released, spreads = dict(point), dict(errors)
-        (period, sigma), pivoted = problem.cultures(point), dict[str, np.ndarray]()
-        for order, (cosine, sine) in enumerate(WAVES[: problem.terms.harmonics], 1):
-            frame = problem.frame(period / order, sigma, fit.mode.pivot)
-            at_release = (point[cosine] + 1j * point[sine]) * frame
-            at_centre = at_release / problem.frame(period / order, sigma, None)
-            pivoted |= {cosine: at_centre.real, sine: at_centre.imag}
+        for (cosine, sine), wave in zip(WAVES, problem.waves(point, fit.mode.pivot), strict=False):
+            at_release = (point[cosine] + 1j * point[sine]) * wave.frame
             released |= {cosine: at_release.real, sine: at_release.imag}
-            spreads |= dict.fromkeys((cosine, sine), errors[cosine] * np.abs(frame))
+            spreads |= dict.fromkeys((cosine, sine), errors[cosine] * np.abs(wave.frame))
         waves = released["cosine"] + 1j * released["sine"]
         released |= {"amplitude": np.abs(waves), "phase": np.angle(waves)}
         spreads |= {
@@ -69,7 +62,7 @@ class Start:
             ratios = np.abs(waves) / problem.priors["cosine"].parameters["sigma"]
             released["wave_size"] = np.array(np.sqrt(np.mean(ratios**2) / 2))
             spreads["wave_size"] = released["wave_size"] / np.sqrt(4 * ratios.size)
-        return cls(problem, fit.mode.pivot, point, errors, released, spreads, pivoted)
+        return cls(problem, fit.mode.pivot, point, errors, released, spreads)
 
     def placed(self, name: str, prior: Prior) -> tuple[np.ndarray, np.ndarray]:
         """Return a value inside the prior's support, and its spread on the unconstrained scale."""

@@ -19,7 +19,6 @@ from bayescycle.periods.estimation.trajectory import (
     SLOPE,
     WAVES,
     FramedWave,
-    centre_of_power,
     linearise,
     trajectories,
     wave_frame,
@@ -194,15 +193,12 @@ class Problem:
         orders = range(1, self.terms.harmonics + 1)
         return [FramedWave.at(times, period / order, sigma, pivot) for order in orders]
 
-    def frame(self, period: np.ndarray, sigma: np.ndarray, pivot: float | None) -> np.ndarray:
-        """Return the complex factor that takes a wave's fitted coefficients to K exp(iφ).
-
-        With no `pivot`, each wave has its own: the centre of its power.
-        """
-        times = self.observations.times
-        powers = np.abs(interpolated_waves(times, period, sigma)[0]) ** 2 / len(times)
-        at = centre_of_power(powers, times)[..., None] if pivot is None else pivot
-        real, imaginary = wave_frame(np, powers.sum(-1, keepdims=True), period, at)
+    def frame(self, period: np.ndarray, sigma: np.ndarray, pivot: float) -> np.ndarray:
+        """Return the complex factor that takes a wave's fitted coefficients to K exp(iφ)."""
+        waves = interpolated_waves(self.observations.times, period, sigma)[0]
+        real, imaginary = wave_frame(
+            np, (np.abs(waves) ** 2).mean(-1, keepdims=True), period, pivot
+        )
         return (real + 1j * imaginary)[..., 0]
 
     def curves(self, point: Point, pivot: float) -> np.ndarray:

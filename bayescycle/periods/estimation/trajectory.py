@@ -98,11 +98,6 @@ def wave_frame(xp: Any, power: Any, period: Any, pivot: Any) -> tuple[Any, Any]:
     return xp.cos(angle) / size, -xp.sin(angle) / size
 
 
-def centre_of_power(powers: Any, times: Any) -> Any:
-    """Return the mean of the times, weighted by each one's part of a wave's power."""
-    return (powers * times).sum(-1) / (powers.sum(-1) + _LEAST_POWER)
-
-
 class FramedWave(NamedTuple):
     """The complex wave in its `wave_frame`, for columns of T and σ.
 
