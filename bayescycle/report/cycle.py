@@ -276,7 +276,9 @@ def _posterior(folder: Path, posterior: "PeriodsPosterior") -> list[Block]:
         columns = {"parameter": "Quantity", "environment": "From", "other_environment": "To"}
         columns |= _INTERVAL | {"probability_greater": "Probability of a rise"}
         file = "posterior_differences.csv"
-        blocks.append(Table("Differences between environments", tables["differences"], columns, file))
+        blocks.append(
+            Table("Differences between environments", tables["differences"], columns, file)
+        )
     if {"period", "sigma"} & set(posterior.idata.posterior):
         caption = "The chains, on the right, should look alike and level."
         blocks.append(Figure.of("posterior_draws", posterior.plot_draws, "The draws", caption))

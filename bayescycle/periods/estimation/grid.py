@@ -76,11 +76,13 @@ def explained(grid: WaveGrid, values: np.ndarray) -> np.ndarray:
 
 
 def _orthonormal_waves(table: WaveTable, nodes: np.ndarray, nuisance: np.ndarray) -> np.ndarray:
-    waves = np.empty((len(nodes), 3, 2, len(table.times)))
-    for node, out in zip(nodes, waves, strict=True):
-        interpolate(table, node[0], node[1], out)
-    pairs = waves[:, 0] - waves[:, 0] @ nuisance @ nuisance.T
-    pairs = np.linalg.solve(np.linalg.cholesky(pairs @ pairs.mT + RIDGE * np.eye(2)), pairs)
+    pairs, parts = np.empty((len(nodes), 2, len(table.times))), np.empty((3, 2, len(table.times)))
+    for node, pair in zip(nodes, pairs, strict=True):
+        interpolate(table, node[0], node[1], parts)
+        pair[:] = parts[0]
+    rows = pairs.reshape(-1, len(table.times))
+    rows -= rows @ nuisance @ nuisance.T
+    pairs = np.linalg.inv(np.linalg.cholesky(pairs @ pairs.mT + RIDGE * np.eye(2))) @ pairs
     return np.ascontiguousarray(pairs.T)
 
 
