@@ -79,6 +79,7 @@ def posterior(markers):
 
 
 @pytest.mark.study
+@pytest.mark.filterwarnings("ignore:Numba will use object mode")  # NumPy draws the noise
 def test_pymc_and_arviz_work_on_the_posterior(markers, posterior):
     built, idata = bc.RandomPeriods().build(markers), posterior.idata
     drawn = pm.sample_posterior_predictive(idata, built, progressbar=False).posterior_predictive

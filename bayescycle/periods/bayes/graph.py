@@ -12,11 +12,10 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor import shared
 from pytensor.raise_op import Assert
 
 from bayescycle.periods.bayes.layout import Layout
-from bayescycle.periods.bayes.observed import observe
+from bayescycle.periods.bayes.observed import design_array, observe
 from bayescycle.periods.bayes.wave_op import wave_parts
 from bayescycle.periods.estimation.likelihood import NOISE_PARAMETERS
 from bayescycle.periods.estimation.trajectory import WAVES, wave_frame
@@ -69,7 +68,7 @@ def _each(layout: Layout, values: Any) -> np.ndarray:
 
 def _add_trend(model: pm.Model, layout: Layout) -> Any:
     """Add the intercept, and return the mean without its waves."""
-    middle = shared(_each(layout, [p.observations.middle for p in layout.problems]))
+    middle = design_array(_each(layout, [p.observations.middle for p in layout.problems]))
     level, times = _get(model, "level"), model["times"]
     if "slope" not in layout.names:
         trend = _name(layout, "intercept", level, "gene")[..., None]
@@ -177,8 +176,8 @@ def frame(model: pm.Model, layout: Layout, order: int) -> tuple[Any, Any]:
         own = "gene" in model.named_vars_to_dims[name]
         part = _as_sampled(layout, model, name)
         parts.append(part if own else part[..., None, :])
-    power, period = _power(parts, shared(_shares(layout))), _culture(model, layout, order)[0]
-    pivot = shared(_each(layout, [start.pivot for start in layout.starts]))
+    power, period = _power(parts, design_array(_shares(layout))), _culture(model, layout, order)[0]
+    pivot = design_array(_each(layout, [start.pivot for start in layout.starts]))
     x, y = wave_frame(pt, power, period[..., 0], pivot[..., None])
     return (x.T, y.T) if layout.several else (x, y)
 
@@ -186,7 +185,7 @@ def frame(model: pm.Model, layout: Layout, order: int) -> tuple[Any, Any]:
 def _as_sampled(layout: Layout, model: pm.Model, name: str) -> Any:
     """A variable along `time`, for uses that hold only while the times are the sampled ones."""
     message = "`expression` exists only at the sampled times. At others, use var_names=['mean']."
-    unchanged = pt.eq(model["times"].shape[0], shared(np.int64(len(layout.times))))
+    unchanged = pt.eq(model["times"].shape[0], design_array(np.int64(len(layout.times))))
     return Assert(message)(_get(model, name), unchanged)
 
 
@@ -196,11 +195,11 @@ def _sample_means(model: pm.Model, layout: Layout) -> list[Any]:
     for culture, problem in enumerate(layout.problems):
         own = mean[culture] if layout.several else mean
         if len(layout.times) != len(problem.observations.times) or problem.observations.replicated:
-            own = own[:, shared(np.searchsorted(layout.times, problem.observations.times))]
+            own = own[:, design_array(np.searchsorted(layout.times, problem.observations.times))]
         if (columns := problem.terms.adjustment) is not None:
             effects = model["adjustment"][..., culture] if layout.several else model["adjustment"]
             unused = layout.widths["adjustment"] - columns.shape[1]
-            own = own + effects @ shared(np.pad(columns, [(0, 0), (0, unused)]).T.copy())
+            own = own + effects @ design_array(np.pad(columns, [(0, 0), (0, unused)]).T.copy())
         found.append(own)
     return found
 

@@ -1,17 +1,28 @@
 """The observed variable of the PyMC model: every value that is present, with one joint density."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
-from pytensor import shared
 
 from bayescycle.noise.autoregression import Lags
 from bayescycle.periods.bayes.layout import Layout
 from bayescycle.periods.estimation import likelihood
+
+_SERIAL_NUMBERS = itertools.count()
+
+
+def design_array(value: Any) -> Any:
+    """Return numbers of the design that are no data of the model, but can differ between its uses.
+
+    They are arguments of the compiled density. nutpie needs each to have a name of its own.
+    """
+    return pytensor.shared(value, name=f"design_{next(_SERIAL_NUMBERS)}")
 
 
 def observe(layout: Layout, means: Sequence[Any], noise: Sequence[dict[str, Any]]) -> None:
@@ -72,9 +83,11 @@ class _Culture:
         return cls(Lags.of(observations.times, seen[order]), places[order], cells)
 
     def log_terms(self, value: Any, means: Any, point: dict[str, Any]) -> Any:
-        lags = Lags(*[None if array is None else shared(np.asarray(array)) for array in self.lags])
-        residuals = (value[shared(self.places)] - means) * lags.seen
-        return likelihood.log_terms(pt, lags, residuals, point).ravel()[shared(self.cells)]
+        lags = Lags(
+            *[None if array is None else design_array(np.asarray(array)) for array in self.lags]
+        )
+        residuals = (value[design_array(self.places)] - means) * lags.seen
+        return likelihood.log_terms(pt, lags, residuals, point).ravel()[design_array(self.cells)]
 
     def draw(self, means: np.ndarray, point: dict[str, Any], rng: np.random.Generator) -> Any:
         values = means + likelihood.simulate_noise(self.lags, point, rng)
