@@ -78,11 +78,15 @@ def test_the_default_run_converges(public, name, seed):
 
 
 @pytest.mark.long_only
-@pytest.mark.filterwarnings("ignore:Estimated shape parameter")
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter", "ignore:Numba will use object mode")
 def test_pymcs_own_sampler_and_tools_agree_with_ours(public):
     fit = bc.EnvironmentMixture(5).fit(read(public, "cho386"))
     ours, model = fit.sample(), fit.build()
-    theirs = fit.from_trace(pm.sample(model=model, chains=2, random_seed=0, progressbar=False))
+    trace = pm.sample(model=model, chains=4, random_seed=0, progressbar=False)
+    # Without our whitened coordinates, a run of the default length is a little short of converged.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        theirs = fit.from_trace(trace)
+    assert theirs.verdict.r_hat < 1.03
     widths = [each.curves["upper"] - each.curves["lower"] for each in (theirs, ours)]
     shifts = (theirs.curves["estimate"] - ours.curves["estimate"]) / ours.curves["se"]
     print((widths[0] / widths[1]).describe(), shifts.abs().max(), theirs.verdict)
