@@ -89,13 +89,14 @@ def test_pymc_and_arviz_work_on_the_posterior(markers, posterior):
     theirs = pm.compute_log_likelihood(
         idata, model=built, extend_inferencedata=False, progressbar=False
     )
-    sensitivity = az.psense_summary(idata, var_names=["period", "sigma"])
+    own = ["period", "sigma"]
+    sensitivity = az.psense_summary(idata, var_names=own, prior_var_names=own)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # a large Pareto k or two
         loo = az.loo(idata)
     print("\n", agreement, sensitivity, loo, sep="\n")
     assert agreement > 0.8
     assert theirs["expression"].shape == idata.log_likelihood["expression"].shape
-    assert (sensitivity["prior"] < 0.2).all()
+    assert (sensitivity["prior"] < 0.05).all()
     assert np.isfinite(loo.elpd)
 
 
