@@ -76,7 +76,9 @@ class GeneDistribution:
             distances = distances[:, rows].inc(-(white**2).sum(axis=1).T)
             diagonal = pt.diagonal(root, axis1=1, axis2=2)
             log_determinant = log_determinant[rows].inc(2 * pt.log(diagonal).sum(axis=1))
-        return self._mixed(distances, log_determinant, mixing, pt.constant, _log_sum)
+        pointwise = self._mixed(distances, log_determinant, mixing, pt.constant, _log_sum)
+        # The constants fix the number of genes, which must not reach the graph that is reused.
+        return pt.zeros(values.shape[0])[:].set(pointwise)
 
     def _fast(self, values: Any, means: Any, matrix: Any, *mixing: Any) -> Any:
         if self._axes is not None:
