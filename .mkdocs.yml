@@ -21,6 +21,7 @@ nav:
       - clustering.md
       - mixture-methods.md
       - environment-tests.md
+      - mixture-posterior.md
       - families.md
       - comparing-models.md
       - annotation.md
