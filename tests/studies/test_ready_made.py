@@ -163,7 +163,7 @@ def test_the_advised_error_of_the_period_is_the_information_bound():
 def test_more_samples_buy_more_in_any_unit_of_time():
     def advise(unit):
         design = {"duration": [24 * unit, 48 * unit], "spacing": 2 * unit, "replicates": [1, 3]}
-        return design_advice(15 * unit, 0.07, 0.6, 0.25, **design, **SMALL, repeats=3)
+        return design_advice(15 * unit, 0.07, 0.4, 0.25, **design, **SMALL, repeats=3)
 
     hours, minutes = advise(1), advise(60)
     table = hours.table
