@@ -169,8 +169,11 @@ def _seek_groups(search: Search, options: Options, cut: Trial) -> Choice | None:
         recent = trials[-rules.PATIENCE :]
         if trials[-1].clusters >= cut.clusters and all(t.explained < least for t in trials):
             return True
-        return _is_past_best(search, trials) or (
-            recent[0].clusters > cut.clusters and not any(_stand_apart(search, t) for t in recent)
+        # Once the criterion has turned, the path goes on far enough to show an elbow.
+        if search.best(trials) is not trials[-1]:
+            return _is_past_best(search, trials)
+        return recent[0].clusters > cut.clusters and not any(
+            _stand_apart(search, t) for t in recent
         )
 
     path = search.path(families, _every_count(search, options), enough)
