@@ -16,7 +16,7 @@ PACKAGE = Path(bayescycle.__file__).parent
 LOOP = """
 import numpy as np
 from bayescycle.inference.sampling.coordinates import _stretch
-assert list(_stretch(np.ones(2), np.eye(2)[:1], np.array([3.0]))) == [3, 1]
+assert list(_stretch(np.eye(2)[:1], np.array([3.0]), np.ones(2))) == [3, 1]
 print(_stretch.stats.cache_path, len(_stretch.stats.cache_hits))
 """
 

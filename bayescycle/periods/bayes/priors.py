@@ -126,7 +126,8 @@ def without_slow_waves(problem: Problem, estimates: np.ndarray) -> Problem:
 
 def check_prior(name: str, prior: Prior) -> None:
     """Refuse a prior that the parameter cannot have."""
-    if any(np.ndim(value) for value in prior.parameters.values()):
+    # A mixture's lists are of its components.
+    if prior.family != "Mixture" and any(np.ndim(value) for value in prior.parameters.values()):
         raise InputError(f"The prior for {name} must have one number for each of its parameters.")
     low, high = _DOMAINS.get(name, (-np.inf, np.inf))
     if prior.support[0] < low or prior.support[1] > high:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 import statsmodels.formula.api as smf
 from sklearn.metrics import adjusted_rand_score
 from statsmodels.stats.anova import anova_lm
@@ -188,6 +189,7 @@ def test_groups_recover_planted_differences_and_when_they_begin():
     backwards = bc.find_differences(data.take(np.arange(1000)[::-1]), fdr=0.001)
     assert list(backwards.genes["difference_group"].fillna(0)[::-1]) == list(groups)
     assert found.plot_groups()[0].get_title() == "Group 1: 15 genes"
+    pyplot.close()
 
 
 def test_noise_does_not_split_genes_that_differ_alike():
