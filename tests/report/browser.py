@@ -73,7 +73,15 @@ class Browser:
     def click(self, selector):
         self.run(f"document.querySelector({json.dumps(selector)}).click()")
 
-    def clipboard(self):
+    def copy(self, selector):
+        """Click an element, wait until the page says that it has copied, and return the text."""
+        self.run("document.getElementById('exported').textContent = ''")
+        self.click(selector)
+        said = self.run("""new Promise(function wait(done) {
+            const text = document.getElementById('exported').textContent;
+            text ? done(text) : setTimeout(wait, 10, done);
+        })""")
+        assert said == "Copied."
         self._call("Browser.grantPermissions", permissions=["clipboardReadWrite"])
         text = self.run("navigator.clipboard.readText()")
         self._call("Browser.resetPermissions")

@@ -96,12 +96,11 @@ def test_the_genes_of_a_cluster_are_copied_and_downloaded(browser, receive, clus
     listed = browser.download("#save-list", tmp_path)[1].decode()
     assert len(genes) > 15
     assert sorted(listed.split()) == sorted(genes.index)
-    browser.click("#copy-list")
-    assert browser.clipboard() == listed
+    assert browser.copy("#copy-list") == listed
     table = saved_table(browser, tmp_path)
     np.testing.assert_allclose(table["Misfit"], genes["misfit"][table["Gene"]], rtol=1e-3)
-    browser.click("#copy-table")
-    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(browser.clipboard()), sep="\t"), table)
+    copied = io.StringIO(browser.copy("#copy-table"))
+    pd.testing.assert_frame_equal(pd.read_csv(copied, sep="\t"), table)
 
 
 @pytest.mark.parametrize(
@@ -149,8 +148,7 @@ def test_a_pasted_list_finds_names_and_any_version_and_names_the_rest(browser, r
     enter(browser, "#search", 'clk7, "ENSMUSG00000000010"; ENSMUSG00000000012.99\tPer9 Clk1.5')
     assert sorted(column(browser)) == [IDENTIFIERS[number] for number in (7, 10, 12)]
     assert texts(browser, "#notice") == ["Not found (2): Per9, Clk1.5."]
-    browser.click("#copy-names")
-    assert sorted(browser.clipboard().split()) == ["Clk12", "Clk7", IDENTIFIERS[10]]
+    assert sorted(browser.copy("#copy-names").split()) == ["Clk12", "Clk7", IDENTIFIERS[10]]
     enter(browser, "#search", "Clk7")
     assert column(browser, "Name")[0] == "Clk7"
     assert texts(browser, "#chosen-name") == [f"Clk7 ({IDENTIFIERS[7]})"]
