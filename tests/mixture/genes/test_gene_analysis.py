@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib import pyplot
 import statsmodels.formula.api as smf
+from matplotlib import pyplot
 from sklearn.metrics import adjusted_rand_score
 from statsmodels.stats.anova import anova_lm
 
