@@ -39,10 +39,12 @@ def test_wang_2012(run_script):
 
 
 def test_tracked_cells(run_script):
+    import arviz as az
     import pymc as pm
 
     found = run_script(MODELS / "tracked_cells.py")
-    table = found["table"]
+    names = ["period", "sigma", "delay"]
+    table = az.summary(found["posterior"].idata, var_names=names, round_to=4)
     assert table["r_hat"].max() < 1.02
 
     phase = found["culture"].truth["phase"]
