@@ -80,7 +80,7 @@ FDR = 0.05
 
 TIMES_THE_MEDIAN, SHARE_OF_STRONGEST = 2.0, 0.2
 """After a release nearly every gene moves a little, so a call must be twice the median gene's
-amplitude. In a table of chosen genes that gene cycles too, and a fifth of the strongest is
+amplitude. Where that gene cycles too, as in a table of chosen genes, a fifth of the strongest is
 enough."""
 
 HARMONIC_OVERLAP, HARMONIC_DF = 0.5, 3
