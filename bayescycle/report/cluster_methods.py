@@ -1,11 +1,9 @@
 """The methods of the `cluster` report. They describe only what this run did."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from bayescycle.data.wording import count
-from bayescycle.inference.priors import Prior
 from bayescycle.linear.terms import Adjustment
 from bayescycle.mixture.bayes import priors
 from bayescycle.mixture.estimation.replicates import shows_noise
@@ -14,7 +12,7 @@ from bayescycle.mixture.genes.analysis import GeneAnalysis
 from bayescycle.report.cluster_tests import ClusterTests
 from bayescycle.report.common import Run
 from bayescycle.report.family_words import covariance_in_words, curve_in_words, tails_in_words
-from bayescycle.report.methods import closing, opening, series
+from bayescycle.report.methods import closing, distribution, opening, series
 
 _WANG = (
     "Wang et al. (2012). How to cluster gene expression dynamics in response to environmental "
@@ -155,14 +153,9 @@ def _test_sentences(tests: ClusterTests) -> list[str]:
 def _prior_sentence(fit: MixtureFit) -> str:
     used = priors.free_values(fit.structure, fit.parameters)
     given = priors.all_priors(fit.observations, fit.model.priors)
-    parts = [f"{_distribution(given[name])} for {_PARAMETERS[name]}" for name in used]
+    parts = [f"{distribution(given[name])} for {_PARAMETERS[name]}" for name in used]
     shared = " The noise that a cluster's genes share in a sample was a normal term of that model."
     noise = fit.model.procedure.counted_noise(fit.estimate)
     return (
         f"For the posterior, the priors were {'; '.join(parts)}.{shared * bool(noise and noise.df)}"
     )
-
-
-def _distribution(prior: Prior) -> str:
-    """Write a prior as papers do, with a location and a standard deviation: Normal(0, 1.5)."""
-    return re.sub(r"\w+=", "", str(prior))

@@ -1,5 +1,6 @@
 """The methods paragraph of the `cycle` report."""
 
+import re
 from typing import Any
 
 import pandas as pd
@@ -8,7 +9,7 @@ from bayescycle.data.wording import count
 from bayescycle.linear.terms import Adjustment
 from bayescycle.periods.analysis import CycleAnalysis
 from bayescycle.report.common import Run
-from bayescycle.report.methods import closing, opening, priors, series
+from bayescycle.report.methods import closing, distribution, opening, series
 
 _REFERENCES = {
     "Liu et al.": "Liu et al. (2004). A random-periods model for expression of cell-cycle genes. "
@@ -25,6 +26,24 @@ _TESTED = {
     "same_period": "equal periods between environments",
     "same_sigma": "equal σ between environments",
     "same_phase": "no shift shared by all genes",
+}
+_PARAMETERS = {
+    "period": "the period",
+    "sigma": "σ",
+    "wave": "the wave's cosine and sine coefficients",
+    "wave_size": "a factor on the waves' sizes that all genes share",
+    "harmonic": "the second harmonic's coefficients",
+    "level": "the level",
+    "slope": "the slope",
+    "baseline": "the baseline's spline coefficients",
+    "adjustment": "the effects of batches, subjects and covariates",
+    "noise": "the noise's SD",
+    "correlation": "its serial correlation",
+    "replicate_correlation": "its correlation between replicates",
+    "factor": "the size of the noise that genes share",
+    "loading": "each gene's part in that noise",
+    "wobble": "the cycle's random departure from its curve",
+    "nu": "the degrees of freedom",
 }
 
 
@@ -54,12 +73,22 @@ def cycle_methods(
     if named := [f"{_TESTED[test.test]} ({test.method})" for test in done.itertuples()]:
         sentences.append(f"These null hypotheses were tested: {series(named)}.")
     if posterior is not None or (fit.model.procedure.fits_with_priors and _estimated(analysis)):
-        # List only the priors that were used, since a design may not support every noise term.
-        # The cultures hold the prior named "wave" under the names of its coefficients.
-        used = {"wave"}.union(*(culture.problem.priors for culture in fit.cultures))
-        sentences.append(priors(fit.model, used.__contains__))
+        sentences.append(_of_priors(analysis))
     text = " ".join([*sentences, *closing(posterior, run)])
     return [text, *(reference for key, reference in _REFERENCES.items() if key in text)]
+
+
+def _of_priors(analysis: CycleAnalysis) -> str:
+    """Give the priors of the printed model, less those of terms that the design did not support."""
+    # The cultures hold the prior named "wave" under the names of its coefficients.
+    used = {"wave"}.union(*(culture.problem.priors for culture in analysis.fit.cultures))
+    printed = re.findall(r"(\w+) +~ (.*)", repr(analysis.fit.model))
+    parts = [
+        f"{distribution(prior)} for {_PARAMETERS.get(name, f'the {name}')}"
+        for name, prior in printed
+        if name in used
+    ]
+    return f"The priors were {'; '.join(parts)}."
 
 
 def _estimated(analysis: CycleAnalysis) -> list[str]:

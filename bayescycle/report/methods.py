@@ -1,6 +1,7 @@
 """What the methods paragraphs of both reports share. Each is written to go into a paper."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Mapping
 from typing import Any
 
 from bayescycle.data.timecourse import TimeCourse
@@ -25,11 +26,9 @@ def opening(data: TimeCourse) -> str:
     )
 
 
-def priors(model: object, is_used: Callable[[str], bool]) -> str:
-    """The priors as the printed model shows them."""
-    lines = [" ".join(line.split()) for line in repr(model).splitlines() if " ~ " in line]
-    lines = [line for line in lines if is_used(line.split()[0])]
-    return f"The priors were: {'; '.join(lines)}."
+def distribution(prior: object) -> str:
+    """Write a prior as papers do, with a location and a standard deviation: Normal(0, 1.5)."""
+    return re.sub(r"\w+=", "", str(prior))
 
 
 def closing(posterior: Any, run: Run) -> list[str]:
@@ -37,9 +36,11 @@ def closing(posterior: Any, run: Run) -> list[str]:
     sentences = []
     if posterior is not None:
         sizes: Mapping[str, int] = posterior.idata.posterior.sizes
+        # The findings name the variables at fault, which mean nothing in a paper.
+        verdict = posterior.verdict if posterior.verdict.converged else "It did not converge."
         sentences.append(
             f"The posterior was sampled by NUTS, in {count(sizes['chain'], 'chain')} of "
-            f"{sizes['draw']:,} draws. {posterior.verdict}"
+            f"{sizes['draw']:,} draws. {verdict}"
         )
     own, *others = (f"{name} {number}" for name, number in run.versions.items())
     return [

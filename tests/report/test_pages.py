@@ -59,7 +59,12 @@ def test_the_page_stands_alone_with_findings_first_and_methods_last(browser, pla
     assert (headings[:2], headings[-1]) == (["Findings", "Warnings"], "Methods")
     assert "infinite value" in browser.run("document.getElementById('warnings').innerText")
     methods = browser.run("document.getElementById('methods').innerText")
-    for words in ("sigma ~ HalfNormal", "seed 0", f"numpy {np.__version__}", "Liu et al. (2004)"):
+    for words in (
+        "HalfNormal(0.3) for σ",
+        "seed 0",
+        f"numpy {np.__version__}",
+        "Liu et al. (2004)",
+    ):
         assert words in methods
     assert browser.run("[...document.images].map((image) => image.naturalWidth > 0)") == [True] * 9
     assert [url for url in browser.requests[1:] if not url.startswith("data:")] == []
