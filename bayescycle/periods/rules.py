@@ -83,6 +83,10 @@ TIMES_THE_MEDIAN, SHARE_OF_STRONGEST = 2.0, 0.2
 amplitude. Where that gene cycles too, as in a table of chosen genes, a fifth of the strongest is
 enough."""
 
+NOISY_ROW = 3.0
+"""A row with this many times the error of the best-measured fifth, such as an unexpressed probe,
+does not count towards that median. Many such rows would hide the genes that were measured well."""
+
 HARMONIC_OVERLAP, HARMONIC_DF = 0.5, 3
 """A second harmonic is fitted if the other columns can make at most half of it, so that it does not
 blur the wave, and if it leaves this many residual degrees of freedom."""

@@ -56,12 +56,13 @@ class Calls:
             return self.asked_amplitude
         if self.culture.steady:
             return 0.0
-        median, strongest = np.quantile(self.wave.amplitude, [0.5, 0.99])
-        smallest = float(rules.TIMES_THE_MEDIAN * median)
+        sizes, errors = self.wave.amplitude, self.wave.error
         if np.median(self.wave.p_value) > rules.FDR:
             # The median gene has no wave, so it shows what noise that all genes share can make.
-            return smallest
-        return min(smallest, float(rules.SHARE_OF_STRONGEST * strongest))
+            measured = errors <= rules.NOISY_ROW * np.quantile(errors, 0.2)
+            return float(rules.TIMES_THE_MEDIAN * np.median(sizes[measured]))
+        median, strongest = np.quantile(sizes, [0.5, 0.99])
+        return float(min(rules.TIMES_THE_MEDIAN * median, rules.SHARE_OF_STRONGEST * strongest))
 
     @cached_property
     def _large_enough(self) -> np.ndarray:
