@@ -11,6 +11,7 @@ import numpy as np
 import nutpie
 import xarray as xr
 from nutpie.compiled_pyfunc import from_pyfunc
+from threadpoolctl import threadpool_limits
 
 from bayescycle.errors import InputError
 from bayescycle.inference.sampling import compilation
@@ -94,6 +95,7 @@ class Sampler:
         """Return the positions, with the chains end to end, and the sampler's statistics."""
         at_start = partial(for_chain(), np.zeros(size))
         worthwhile = int(min(timeit.repeat(at_start, number=1, repeat=10)) / _SECONDS_PER_THREAD)
+        cores = max(1, min(worthwhile, self.chains, allowed_threads()))
         target = from_pyfunc(
             size,
             for_chain,
@@ -104,17 +106,19 @@ class Sampler:
             make_initial_point_fn=lambda s: np.random.default_rng(s).uniform(-1, 1, size),
         )
         for accept in [self.target_accept] if self.target_accept else _TARGET_ACCEPTS:
-            trace = nutpie.sample(
-                target,
-                draws=self.draws * self.thin,
-                tune=self.tune,
-                chains=self.chains,
-                target_accept=accept,
-                seed=int(np.random.default_rng(seed).integers(2**63)),
-                cores=max(1, min(worthwhile, self.chains, allowed_threads())),
-                save_warmup=False,
-                progress_bar=sys.stderr.isatty(),
-            )
+            # The chains are the threads. BLAS's own would only make them wait for one another.
+            with threadpool_limits(1, "blas"):
+                trace = nutpie.sample(
+                    target,
+                    draws=self.draws * self.thin,
+                    tune=self.tune,
+                    chains=self.chains,
+                    target_accept=accept,
+                    seed=int(np.random.default_rng(seed).integers(2**63)),
+                    cores=cores,
+                    save_warmup=False,
+                    progress_bar=sys.stderr.isatty(),
+                )
             positions = trace.posterior["position"].to_numpy()
             if positions.shape[1] < self.draws * self.thin or np.isnan(positions).any():
                 # nutpie answers an interrupt with the draws so far, which are no result.
