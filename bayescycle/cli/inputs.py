@@ -1,6 +1,5 @@
 """The options that say what to read, which every command on data shares."""
 
-import re
 from argparse import ArgumentParser, Namespace
 from dataclasses import fields
 from pathlib import Path
@@ -36,8 +35,6 @@ _NAMES = {
 
 def add_options(parser: ArgumentParser) -> None:
     """Add DATA, --samples, --transform and the options that settle an ambiguous file."""
-    # Before Python 3.14, argparse takes the list in --times -2,0,2 for an option.
-    parser._negative_number_matcher = re.compile(r"-\.?\d")
     parser.add_argument("data", nargs="+", metavar="DATA", help="the expression table, or several")
     parser.add_argument(
         "--samples", metavar="SHEET", help="a table of sample, time, environment, replicate"

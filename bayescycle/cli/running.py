@@ -33,7 +33,7 @@ def number(kind: type, wanted: str, valid: Callable[[float], bool]) -> Callable[
             value = kind(text)
             if math.isfinite(value) and valid(value):
                 return value
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             pass
         raise ArgumentTypeError(f"got {text!r}; give {wanted}")
 

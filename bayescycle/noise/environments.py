@@ -117,7 +117,7 @@ class Nonseparable(Covariance):
         try:
             points = np.array(self.positions, float).reshape(len(self.positions), -1)
             valid = np.isfinite(points).all() and len(np.unique(points, axis=0)) == len(points)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             valid = False
         self._check("positions", bool(valid), "a distinct number or point for each environment")
         rows = [row[0] if len(row) == 1 else tuple(row) for row in points.tolist()]

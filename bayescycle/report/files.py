@@ -158,7 +158,7 @@ def _read_manifest(manifest: Path, folder: Path) -> dict[str, list[str]]:
             for name, hashes in json.loads(manifest.read_bytes()).items()
             if (folder / name).is_file() and _is_inside(folder / name, folder)
         }
-    except (ValueError, AttributeError, TypeError):
+    except ValueError, AttributeError, TypeError:
         raise InputError(
             f"{manifest} is damaged, so earlier results cannot be told from your own files. "
             "Give --out another folder."

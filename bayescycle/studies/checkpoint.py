@@ -31,7 +31,7 @@ class Checkpoint:
         """Return a finished repeat, or None."""
         try:
             return Outcome(**json.loads(self._path(design, repeat).read_text()))
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             return None
 
     def write(self, design: int, repeat: int, outcome: Outcome) -> None:

@@ -35,7 +35,9 @@ class Coordinates:
     ) -> None:
         self._shapes = [np.shape(centre) for centre in centres]
         self._centre = np.concatenate(centres, axis=None)
-        self._unit = np.concatenate(list(map(np.broadcast_to, units, self._shapes)), axis=None)
+        self._unit = np.concatenate(
+            list(map(np.broadcast_to, units, self._shapes, strict=True)), axis=None
+        )
         self._forward: Callable[[np.ndarray], np.ndarray]
         self._backward: Callable[[np.ndarray], np.ndarray]
         if isinstance(by, np.ndarray):
@@ -84,7 +86,7 @@ class Coordinates:
             np.add(centre, unit * forward(position), out=point)
             try:
                 value, *derivatives = evaluate(*arguments)
-            except (ZeroDivisionError, np.linalg.LinAlgError):
+            except ZeroDivisionError, np.linalg.LinAlgError:
                 # Far out in the tails; the sampler treats it as a divergence.
                 return -np.inf, np.zeros(len(point))
             return float(value), backward(unit * np.concatenate(derivatives, axis=None))

@@ -171,7 +171,7 @@ def _try(step: Callable[[Parameters], EStep], point: Parameters) -> EStep | None
     try:
         with np.errstate(over="raise", invalid="raise", divide="raise"):
             return step(point)
-    except (np.linalg.LinAlgError, FloatingPointError):
+    except np.linalg.LinAlgError, FloatingPointError:
         return None
 
 

@@ -66,7 +66,7 @@ def posterior_mode(
             with np.errstate(over="raise", invalid="raise", divide="raise"):
                 e_step, (density, prior_gradient) = likelihood(trial), log_prior(priors, trial)
                 return e_step.log_likelihood + density, (gradient(e_step) + prior_gradient) @ steps
-        except (np.linalg.LinAlgError, FloatingPointError):
+        except np.linalg.LinAlgError, FloatingPointError:
             return -1e100, np.zeros(len(position))
 
     position, _ = find_mode(log_posterior, len(steps), tolerance=1e-3)

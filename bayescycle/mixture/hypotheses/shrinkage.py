@@ -34,7 +34,7 @@ def shrunken_lengths(
     """
     levels, level_chances = _noise_levels(df)
     ratios = np.append(0, _RATIOS)[:, None]
-    parts = list(map(_principal_parts, draws.mean(axis=0), covariances(draws) + more))
+    parts = list(map(_principal_parts, draws.mean(axis=0), covariances(draws) + more, strict=True))
     totals = ratios + levels
     evidence = np.array(
         [level_chances - (len(d) * np.log(totals) + d**2 @ (1 / v) / totals) / 2 for d, v in parts]
