@@ -12,12 +12,12 @@ from bayescycle.annotation.names import with_name_column
 from bayescycle.mixture.fit import MixtureFit
 from bayescycle.mixture.genes.analysis import GeneAnalysis
 from bayescycle.report import common
+from bayescycle.report.cluster_core_genes import cluster_core_sections
 from bayescycle.report.cluster_findings import cluster_findings, cluster_warnings
 from bayescycle.report.cluster_gene_tests import gene_test_sections
 from bayescycle.report.cluster_genes import gene_blocks
 from bayescycle.report.cluster_methods import MEASURED_FROM, cluster_methods
 from bayescycle.report.cluster_tests import ClusterTests
-from bayescycle.report.core_genes import cluster_core_sections
 from bayescycle.report.enrichment import gene_set_part
 from bayescycle.report.page import Block, Figure, Page, Table, cell_text
 from bayescycle.report.samples import sample_section

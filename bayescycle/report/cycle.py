@@ -13,7 +13,7 @@ from bayescycle.data.wording import count
 from bayescycle.periods.analysis import CycleAnalysis
 from bayescycle.plots.style import with_unit
 from bayescycle.report import common
-from bayescycle.report.core_genes import cycle_core_sections
+from bayescycle.report.cycle_core_genes import cycle_core_sections
 from bayescycle.report.cycle_genes import gene_blocks
 from bayescycle.report.cycle_methods import cycle_methods
 from bayescycle.report.enrichment import gene_set_part

@@ -167,6 +167,12 @@ def test_a_bad_number_is_refused(simulated, tmp_path, capsys, options):
     assert f"got '{options[1]}'" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(("report", "other"), [("cycle", "mixture"), ("cluster", "periods")])
+def test_neither_report_imports_the_other_job(report, other):
+    code = f"import sys, bayescycle.report.{report}; assert 'bayescycle.{other}' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_the_command_imports_neither_the_sampler_nor_pyplot(out, tmp_path):
     arguments = ["cycle", str(out.parent / "data.csv"), "--samples", str(out.parent / "sheet.csv")]
     code = (
