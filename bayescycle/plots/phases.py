@@ -15,6 +15,7 @@ from bayescycle.plots.style import (
     NORMAL,
     SMALL,
     Layout,
+    inches_across,
     label,
     panels,
     plain,
@@ -27,6 +28,10 @@ if TYPE_CHECKING:
 
 MOST_POINTS = 3000
 _WHEEL = Layout(2.65, 2.65, left=1.83, right=1.83, top=1.15, bottom=1.25, polar=True)
+# In inches: a letter of a gene's name, a line of them, and their distance from the rim.
+_LETTER, _LINE, _CLEARANCE = 0.075, 0.126, 0.32
+# Names reach this many radii above and below the centre.
+_NAMES_HEIGHT = 1.2
 _CHANGES = {
     "undecided": {"color": "#B5B5B5", "marker": "o"},
     "kept": {"color": COLOURS[0], "marker": "o"},
@@ -69,35 +74,52 @@ def plot_wheel(
     axis.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], prune="lower"))
     axis.grid(color=FAINT, lw=0.6)
     axis.spines["polar"].set_color(GREY)
-    if len(named):
-        names = genes.get("name", genes["gene"]).fillna("")
-        labels = names.where(names != "", genes["gene"]).to_numpy()
-        _name_points(axis, labels[named], angles[named], sizes[named], rim)
+    names = genes.get("name", genes["gene"]).fillna("")
+    labels = [plain(name, 22) for name in names.where(names != "", genes["gene"]).iloc[list(named)]]
+    if ax is not None:
+        _leave_room(axis, max(map(len, labels), default=0))
+    if labels:
+        _name_points(axis, labels, angles[named], sizes[named], rim)
     around = with_unit("Peak time", units[0]) if period else "Peak (share of a cycle)"
-    axis.set_xlabel(
-        plain(f"{around}, clockwise; amplitude ({units[1]}), outwards", 90), size=NORMAL
-    )
+    parts = plain(f"{around}, clockwise;"), plain(f"amplitude ({units[1]}), outwards")
+    axis.set_xlabel((" " if ax is None else "\n").join(parts), size=NORMAL)
     axis.xaxis.set_label_coords(0.5, -0.25)
     axis.set_title(plain(title), fontsize=NORMAL, y=1.24)
     return axis
 
 
+def _leave_room(ax: "Axes", letters: int) -> None:
+    """Shrink the user's axes, so that the names stay within the place that those had."""
+    box = ax.get_position(original=True)
+    width, height = box.size * ax.figure.bbox.size / ax.figure.dpi
+    diameter = max(min(width - 2 * _LETTER * letters, height) - 2 * _CLEARANCE, width / 4)
+    smaller = box.shrunk(min(diameter / width, 1), min(diameter / height, 1))
+    # Setting a position would otherwise hide the axes from a layout engine.
+    in_layout = ax.get_in_layout()
+    ax.set_position(smaller.anchored("C", box))
+    ax.set_in_layout(in_layout)
+
+
 def _name_points(
-    ax: "Axes", names: np.ndarray, angles: np.ndarray, sizes: np.ndarray, rim: float
+    ax: "Axes", names: Sequence[str], angles: np.ndarray, sizes: np.ndarray, rim: float
 ) -> None:
-    """Write names in a column on each side of the wheel, with lines to their points."""
+    """Write the first names that fit in a column on each side, with lines to their points."""
+    radius = inches_across(ax) / 2
+    gap, reach = _LINE / radius, 1 + _CLEARANCE / radius
     ax.plot(angles, sizes, "o", ms=4.5, mew=0, color=COLOURS[1])
     for side in (1, -1):
-        own = np.flatnonzero((np.sin(angles) >= 0) == (side > 0))
+        own = np.flatnonzero((np.sin(angles) >= 0) == (side > 0))[
+            : int(2 * _NAMES_HEIGHT / gap) + 1
+        ]
         own = own[np.argsort(np.cos(angles[own]))]
-        heights = _spaced(1.15 * np.cos(angles[own]), 0.095, 1.2)
-        across = side * np.sqrt((1.24**2 - heights**2).clip(0.2**2))
+        heights = _spaced(1.15 * np.cos(angles[own]), gap, _NAMES_HEIGHT)
+        across = side * np.sqrt((reach**2 - heights**2).clip(0.2**2))
         for i, x, y in zip(own, across, heights, strict=True):
             place = (np.arctan2(x, y), rim * np.hypot(x, y))
             leader = [angles[i], place[0]], [sizes[i], place[1]]
             ax.plot(*leader, lw=0.4, color=GREY, clip_on=False, scaley=False, scalex=False)
             align = "left" if side > 0 else "right"
-            ax.text(*place, plain(names[i], 22), size=SMALL - 0.5, ha=align, va="center", color=INK)
+            ax.text(*place, names[i], size=SMALL - 0.5, ha=align, va="center", color=INK)
 
 
 def _spaced(wanted: np.ndarray, gap: float, limit: float) -> np.ndarray:

@@ -71,6 +71,18 @@ def test_the_wheel_puts_genes_at_their_peak_times(analysis):
     assert "PCNA" in {text.get_text() for text in ax.texts}
 
 
+def test_the_wheels_names_keep_clear_of_a_neighbour_and_of_each_other(analysis):
+    figure = Figure((7, 3.5))
+    wheel = figure.add_subplot(121, projection="polar")
+    place = wheel.get_position(original=True).transformed(figure.transFigure)
+    analysis.plot_wheel("b", wheel)
+    figure.draw_without_rendering()
+    boxes = [text.get_window_extent() for text in wheel.texts]
+    assert len(boxes) >= 10
+    assert all(place.x0 <= box.x0 and box.x1 <= place.x1 for box in boxes)
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
 def test_the_heat_map_runs_from_the_earliest_peak_to_the_latest(analysis):
     image = analysis.plot_heat_map("a", new_axes()).images[0].get_array()
     genes = analysis.genes.query("cycling and environment == 'a'").sort_values("peak_time")
