@@ -1,9 +1,11 @@
 """Working through many genes in chunks, on the cores that BLAS may use."""
 
 import os
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from contextlib import AbstractContextManager
+from functools import lru_cache
 
 from threadpoolctl import ThreadpoolController
 
@@ -22,8 +24,13 @@ def map_chunks[T](work: Callable[[slice], T], count: int, size: int) -> list[T]:
     if len(parts) == 1:
         return [work(parts[0])]
     threads = allowed_threads()
-    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, parts))
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Hold every loaded BLAS, and OpenMP, to one thread during a `with` block."""
+    return _thread_pools(len(sys.modules)).limit(limits=1)
 
 
 def allowed_threads() -> int:
@@ -37,6 +44,11 @@ def allowed_threads() -> int:
     return min([cpu_count(), *(int(text) for text in settings if text.isdecimal() and int(text))])
 
 
-@cache
 def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+    return _thread_pools(len(sys.modules)).select(user_api="blas")
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """The search is slow, so it is repeated only after an import, which may bring another BLAS."""
+    return ThreadpoolController()

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 
 import joblib
@@ -13,6 +15,19 @@ def eight_cores_and_no_blas(monkeypatch):
     monkeypatch.setattr(joblib, "cpu_count", lambda: 8)
     for name in ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         monkeypatch.delenv(name, raising=False)
+
+
+def test_a_blas_that_loads_after_the_first_limit_is_held_too():
+    code = """
+import numpy, threadpoolctl
+from bayescycle.parallel import one_blas_thread
+with one_blas_thread():
+    pass
+import scipy.linalg
+with threadpoolctl.threadpool_limits(2), one_blas_thread():
+    assert {pool["num_threads"] for pool in threadpoolctl.threadpool_info()} <= {1}
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_without_a_visible_blas_all_cores_work_at_once():

@@ -1,12 +1,10 @@
 """Running one repeat of a study, with the same result in any process."""
 
-import sys
 import threading
 import traceback
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,10 +12,10 @@ import pandas as pd
 
 # Loads SciPy's own BLAS now, since a library loaded during a trial would escape the limit.
 import scipy.linalg  # noqa: F401
-from threadpoolctl import ThreadpoolController
 
 from bayescycle.errors import InputError
 from bayescycle.inference.verdict import ConvergenceWarning
+from bayescycle.parallel import one_blas_thread
 
 type Row = Mapping[str, Any]
 type Trial = Callable[..., Iterable[Row]]
@@ -64,8 +62,7 @@ def run_repeat(trial: Trial, seed: int, design: Row, repeat: int) -> Outcome:
     BLAS gets one thread, because the rounding of its sums depends on how many it has.
     """
     rng = np.random.default_rng([seed, repeat])
-    pools = _thread_pools(len(sys.modules))
-    with _PROCESS_LOCK, pools.limit(limits=1), warnings.catch_warnings(record=True) as caught:
+    with _PROCESS_LOCK, one_blas_thread(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         rows = attempt(ALL_METHODS, lambda: map(_with_python_types, trial(rng, **design)))
     counted = any("converged" in row for row in rows)
@@ -75,12 +72,6 @@ def run_repeat(trial: Trial, seed: int, design: Row, repeat: int) -> Outcome:
         if not (counted and issubclass(warning.category, ConvergenceWarning))
     }
     return Outcome([dict(row) for row in rows], sorted(messages))
-
-
-@lru_cache(maxsize=1)
-def _thread_pools(modules: int) -> ThreadpoolController:
-    """Return the loaded thread pools. The search is slow, so it is cached by number of modules."""
-    return ThreadpoolController()
 
 
 def _with_python_types(row: Row) -> Row:

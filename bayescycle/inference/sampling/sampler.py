@@ -11,14 +11,13 @@ import numpy as np
 import nutpie
 import xarray as xr
 from nutpie.compiled_pyfunc import from_pyfunc
-from threadpoolctl import threadpool_limits
 
 from bayescycle.errors import InputError
 from bayescycle.inference.sampling import compilation
 from bayescycle.inference.sampling.coordinates import Coordinates, LogDensity, Stretch
 from bayescycle.inference.sampling.draws import constant_data, labelled, log_prior, over_draws
 from bayescycle.inference.sampling.variables import reusable
-from bayescycle.parallel import allowed_threads
+from bayescycle.parallel import allowed_threads, one_blas_thread
 
 # Each gradient holds the interpreter's lock for about this long, so more threads than fit into one
 # gradient would only wait for each other. The draws do not depend on their number.
@@ -107,7 +106,7 @@ class Sampler:
         )
         for accept in [self.target_accept] if self.target_accept else _TARGET_ACCEPTS:
             # The chains are the threads. BLAS's own would only make them wait for one another.
-            with threadpool_limits(1, "blas"):
+            with one_blas_thread():
                 trace = nutpie.sample(
                     target,
                     draws=self.draws * self.thin,
