@@ -13,6 +13,7 @@ import h5netcdf
 import h5py
 
 from bayescycle import __version__
+from bayescycle.data.readers.hdf5 import part_stored_elsewhere
 from bayescycle.data.wording import quote
 from bayescycle.errors import InputError
 from bayescycle.storage.atomic import atomic_file
@@ -98,17 +99,11 @@ def _is_sealed(stream: BinaryIO) -> bool:
 
 
 def _check_self_contained(file: h5py.File) -> None:
-    """Refuse HDF5's ways to take values from elsewhere, which could be any file of the reader's."""
-    links: dict[str, Any] = {}
-    file.visititems_links(links.__setitem__)
-    for name, link in links.items():
-        # Only a hard link is safe to open: a soft one may lead through an external one.
-        item = file[name] if isinstance(link, h5py.HardLink) else None
-        if item is None or (isinstance(item, h5py.Dataset) and (item.is_virtual or item.external)):
-            raise InputError(
-                f"its part {quote(name)} refers to data that are stored elsewhere, which a saved "
-                "result never does. Do not trust this file."
-            )
+    if name := part_stored_elsewhere(file):
+        raise InputError(
+            f"its part {quote(name)} refers to data that are stored elsewhere, which a saved "
+            "result never does. Do not trust this file."
+        )
 
 
 def _check_format(attributes: h5py.AttributeManager, sealed: bool) -> None:

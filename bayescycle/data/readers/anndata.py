@@ -7,7 +7,7 @@ from bayescycle.data import limits
 from bayescycle.data.options import Options
 from bayescycle.data.readers.frames import read_matrix
 from bayescycle.data.readers.table import Source
-from bayescycle.data.wording import listing, option
+from bayescycle.data.wording import listing, option, quote
 from bayescycle.errors import InputError
 
 
@@ -19,9 +19,16 @@ def read_h5ad(path: Path, options: Options) -> Source:
         raise InputError(f"To read {path}, install bayescycle[anndata].") from None
     import h5py
 
+    from bayescycle.data.readers.hdf5 import part_stored_elsewhere
+
     path.stat()
     try:
         with h5py.File(path) as file:
+            if name := part_stored_elsewhere(file):
+                raise InputError(
+                    f"{path}: its part {quote(name)} refers to data that are stored elsewhere. If "
+                    "you trust it, open it with anndata and write it again."
+                )
             matrix = file["X" if options.layer is None else f"layers/{options.layer}"]
             samples, genes = matrix.attrs.get("shape", getattr(matrix, "shape", None))
             limits.check_shape(str(path), int(genes), int(samples))

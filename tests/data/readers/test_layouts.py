@@ -1,6 +1,7 @@
 """Sample sheets, long tables, joined tables and objects all describe one small experiment."""
 
 import anndata
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -341,6 +342,28 @@ def test_the_groups_of_an_anndata_hold_when_times_are_given(design):
     obs = SHEET.set_index("sample")[["environment"]].rename(columns={"environment": "genotype"})
     data = bc.read(anndata.AnnData(WIDE.T, obs), times=SHEET.time, transform="none")
     assert design(data) == DESIGN
+
+
+@pytest.mark.parametrize("how", ["storage", "link", "virtual"])
+def test_an_h5ad_file_cannot_take_values_from_another(tmp_path, how):
+    path, other, raw = (tmp_path / name for name in ("data.h5ad", "other.h5ad", "other.bin"))
+    for each in (path, other):
+        anndata.AnnData(WIDE.T, obs=SHEET.set_index("sample")).write_h5ad(each)
+    VALUES.T.tofile(raw)
+    with h5py.File(path, "r+") as file:
+        shape, attributes = file["X"].shape, dict(file["X"].attrs)
+        del file["X"]
+        if how == "link":
+            file["X"] = h5py.ExternalLink(other, "X")
+        elif how == "storage":
+            external = [(raw, 0, VALUES.nbytes)]
+            file.create_dataset("X", shape, float, external=external).attrs.update(attributes)
+        else:
+            layout = h5py.VirtualLayout(shape, float)
+            layout[:] = h5py.VirtualSource(other, "X", shape)
+            file.create_virtual_dataset("X", layout).attrs.update(attributes)
+    with pytest.raises(bc.InputError, match=r"'X' refers to data .* stored elsewhere"):
+        bc.read(path, transform="none")
 
 
 def test_anndata(tmp_path, check):
