@@ -211,13 +211,22 @@ class RandomPeriods:
         }
         return ", ".join(word for word, holds in words.items() if holds)
 
+    @property
+    def prior_descriptions(self) -> dict[str, str]:
+        """Each prior as text, by name. Some are of terms that only some designs have."""
+        priors = {name: self.priors.get(name, DEFAULT_PRIORS[name]) for name in self._prior_names()}
+        priors |= {name: self.priors[name] for name in _POLAR if name in self.priors}
+        return {name: str(prior) for name, prior in priors.items()}
+
     def __repr__(self) -> str:
         options = [f.name for f in fields(self) if f.name != "priors"]
         options = [n for n in options if (n, getattr(self, n)) not in _QUIET_DEFAULTS.items()]
-        names = [n for n in self._prior_names() if n in self.priors or n not in _OF_DESIGN]
         heading = f"RandomPeriods({', '.join(f'{n}={getattr(self, n)!r}' for n in options)})"
-        priors = {n: str(self.priors.get(n, DEFAULT_PRIORS[n])) for n in names}
-        priors |= {name: str(self.priors[name]) for name in _POLAR if name in self.priors}
+        priors = {
+            name: text
+            for name, text in self.prior_descriptions.items()
+            if name in self.priors or name not in _OF_DESIGN
+        }
         title = (
             "Priors:"
             if self.procedure.fits_with_priors

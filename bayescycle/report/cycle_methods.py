@@ -1,13 +1,13 @@
 """The methods paragraph of the `cycle` report."""
 
-import re
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
 from bayescycle.data.wording import count
 from bayescycle.linear.terms import Adjustment
 from bayescycle.periods.analysis import CycleAnalysis
+from bayescycle.periods.model import RandomPeriods
 from bayescycle.report.common import Run
 from bayescycle.report.methods import closing, distribution, opening, series
 
@@ -79,13 +79,12 @@ def cycle_methods(
 
 
 def _of_priors(analysis: CycleAnalysis) -> str:
-    """Give the priors of the printed model, less those of terms that the design did not support."""
+    """Give the model's priors, less those of terms that the design did not support."""
     # The cultures hold the prior named "wave" under the names of its coefficients.
     used = {"wave"}.union(*(culture.problem.priors for culture in analysis.fit.cultures))
-    printed = re.findall(r"(\w+) +~ (.*)", repr(analysis.fit.model))
     parts = [
         f"{distribution(prior)} for {_PARAMETERS.get(name, f'the {name}')}"
-        for name, prior in printed
+        for name, prior in cast(RandomPeriods, analysis.fit.model).prior_descriptions.items()
         if name in used
     ]
     return f"The priors were {'; '.join(parts)}."
