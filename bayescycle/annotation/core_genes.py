@@ -23,8 +23,8 @@ def core_genes() -> pd.DataFrame:
 def find_core_genes(genes: Iterable[str], names: Iterable[str] | None = None) -> pd.DataFrame:
     """Return the core genes among `genes`, of the one species that they match best.
 
-    The columns are `species`, `process` ("clock" or "cell cycle"), `symbol`, the `gene` as the data
-    have it, and its `row`. The table is empty if the data seem to be of another species.
+    The columns are `species`, `process` ("clock" or "cell cycle"), `symbol`, any `other_symbol`, the
+    `gene` as the data have it, and its `row`. The table is empty for data of another species.
     """
     matcher, table = Matcher(genes, names), core_genes()
     spellings = table[["identifier", "symbol", "other_symbol"]]
@@ -42,4 +42,4 @@ def find_core_genes(genes: Iterable[str], names: Iterable[str] | None = None) ->
     applies = found.transform("sum") >= rules.LEAST_CORE_GENES * possible
     table = table[table["found"] & applies].explode("row", ignore_index=True).astype({"row": int})
     table["gene"] = [matcher.genes[row] for row in table["row"]]
-    return table[["species", "process", "symbol", "gene", "row"]]
+    return table[["species", "process", "symbol", "other_symbol", "gene", "row"]]

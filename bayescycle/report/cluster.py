@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from bayescycle.annotation.core_genes import find_core_genes
 from bayescycle.annotation.names import with_name_column
 from bayescycle.mixture.fit import MixtureFit
 from bayescycle.mixture.genes.analysis import GeneAnalysis
@@ -63,8 +64,9 @@ def write_cluster(
     read = common.what_was_read(fit.data, quality)
     samples, doubts = sample_section(fit.data, quality)
     enrichment = gene_set_part(folder, tables["genes"], sets, fit.data, fdr)
+    core = find_core_genes(fit.data.genes, fit.data.names)
     sections: dict[str, Sequence[Block]] = {
-        **cluster_core_sections(fit, tables["genes"]),
+        **cluster_core_sections(fit, tables["genes"], core),
         **(gene_test_sections(folder, analysis) if analysis else {}),
         "The clusters": _clusters(fit),
         "Clusters between environments": _environments(fit, tables["differences"], shown),
@@ -73,7 +75,7 @@ def write_cluster(
         "Memberships": _memberships(fit),
         "Choice of model": _selection(fit),
         "Posterior": _posterior(folder, *sampled, run) if sampled else [],
-        "Every gene": gene_blocks(folder, fit, analysis),
+        "Every gene": gene_blocks(folder, fit, analysis, core),
         "The samples": samples,
         "What was read": common.input_blocks(fit.data, fit.genes, read),
         "Methods": cluster_methods(fit, analysis, shown, enrichment.methods, posterior, run),

@@ -19,11 +19,13 @@ from bayescycle.report.page import Block, Table
 _DRAWN_GENES = 5
 
 
-def cluster_core_sections(fit: MixtureFit, genes: pd.DataFrame) -> dict[str, list[Block]]:
+def cluster_core_sections(
+    fit: MixtureFit, genes: pd.DataFrame, core: pd.DataFrame
+) -> dict[str, list[Block]]:
     """Return a section for each list of core genes. `genes` is the table of genes.csv."""
     return {
-        TITLES[process]: _cluster_blocks(fit, genes, process, core)
-        for process, core in core_lists(fit.data).items()
+        TITLES[process]: _cluster_blocks(fit, genes, process, own)
+        for process, own in core_lists(core).items()
     }
 
 

@@ -12,7 +12,9 @@ from bayescycle.report.explorer import Curves, Explorer
 from bayescycle.report.page import Block
 
 
-def gene_blocks(folder: Path, fit: MixtureFit, analysis: GeneAnalysis | None) -> list[Block]:
+def gene_blocks(
+    folder: Path, fit: MixtureFit, analysis: GeneAnalysis | None, core: pd.DataFrame
+) -> list[Block]:
     """Write the lists of genes, and return the table with the links to them."""
     genes = fit.genes.dropna(subset="cluster")
     surest = genes.sort_values(["probability", "misfit"], ascending=[False, True])
@@ -27,7 +29,7 @@ def gene_blocks(folder: Path, fit: MixtureFit, analysis: GeneAnalysis | None) ->
     }
     lists |= _difference_lists(analysis) if analysis else {}
     lists["background"] = genes["gene"].tolist()
-    return [_explorer(fit, analysis), *common.write_gene_lists(folder, lists), *notes]
+    return [_explorer(fit, analysis, core), *common.write_gene_lists(folder, lists), *notes]
 
 
 def _difference_lists(analysis: GeneAnalysis) -> dict[str, list[str]]:
@@ -54,7 +56,7 @@ def _test_columns(analysis: GeneAnalysis) -> dict[str, np.ndarray]:
     return columns
 
 
-def _explorer(fit: MixtureFit, analysis: GeneAnalysis | None) -> Explorer:
+def _explorer(fit: MixtureFit, analysis: GeneAnalysis | None, core: pd.DataFrame) -> Explorer:
     genes, values = fit.genes, fit.profiles.to_numpy()
     cluster = genes["cluster"].to_numpy(int, na_value=0)
     placed = cluster > 0
@@ -91,4 +93,5 @@ def _explorer(fit: MixtureFit, analysis: GeneAnalysis | None) -> Explorer:
         "Points are the gene's values, and the thin line joins their means. The thick line is its "
         "cluster's curve, and the band is that curve's 95% confidence interval at each time.",
         sorted_by="SD over samples",
+        core=core,
     )

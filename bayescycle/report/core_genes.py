@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import pandas as pd
 
-from bayescycle.annotation.core_genes import find_core_genes
-from bayescycle.data.timecourse import TimeCourse
 from bayescycle.plots.style import label
 from bayescycle.report.page import Block, Figure, slug
 
@@ -14,9 +12,8 @@ TITLES = {"clock": "Core clock genes", "cell cycle": "Core cell-cycle genes"}
 SOURCE = "A language model chose this list as a quick check; it is not a curated resource."
 
 
-def core_lists(data: TimeCourse) -> dict[str, pd.DataFrame]:
-    """Return the core genes that the data have, for each process."""
-    core = find_core_genes(data.genes, data.names)
+def core_lists(core: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Split the table of `find_core_genes` by process."""
     return {process: own for process in TITLES if len(own := core[core["process"] == process])}
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from bayescycle.annotation.core_genes import find_core_genes
 from bayescycle.data.wording import count
 from bayescycle.periods.analysis import CycleAnalysis
 from bayescycle.plots.style import with_unit
@@ -57,14 +58,15 @@ def write_cycle(
     samples, doubts = sample_section(data, analysis.sample_quality)
     enrichment = gene_set_part(folder, analysis, sets, data, analysis.screen.false_discovery_rate)
     paragraph, *references = cycle_methods(analysis, _shown_tests(analysis), posterior, run)
+    core = find_core_genes(data.genes, data.names)
     sections: dict[str, Sequence[Block]] = {
-        **cycle_core_sections(analysis),
+        **cycle_core_sections(analysis, core),
         "The rhythm" if steady else "The culture": _culture(analysis),
         "Cycling genes": _cycling(analysis),
         "Between environments": _comparison(analysis),
         "Gene sets": enrichment.blocks,
         "Posterior": [] if posterior is None else _posterior(folder, posterior),
-        "Every gene": gene_blocks(folder, analysis),
+        "Every gene": gene_blocks(folder, analysis, core),
         "The samples": samples,
         "What was read": common.input_blocks(data, genes, read),
         "Methods": [paragraph, *enrichment.methods, *references],

@@ -23,11 +23,11 @@ from bayescycle.report.page import Block, Table
 _DRAWN_GENES, _DRAWN_CURVES = 25, 80
 
 
-def cycle_core_sections(analysis: CycleAnalysis) -> dict[str, list[Block]]:
+def cycle_core_sections(analysis: CycleAnalysis, core: pd.DataFrame) -> dict[str, list[Block]]:
     """Return a section for each list of core genes that the data have and that suits the period."""
     return {
-        TITLES[process]: _cycle_blocks(analysis, process, core)
-        for process, core in core_lists(analysis.screen.data).items()
+        TITLES[process]: _cycle_blocks(analysis, process, own)
+        for process, own in core_lists(core).items()
         if _suits(analysis, process)
     }
 

@@ -24,7 +24,7 @@ _DETAILED_PAIRS = 6
 _CHANGED = ("shifted", "amplitude", "lost", "gained")
 
 
-def gene_blocks(folder: Path, analysis: CycleAnalysis) -> list[Block]:
+def gene_blocks(folder: Path, analysis: CycleAnalysis, core: pd.DataFrame) -> list[Block]:
     """Write the lists of genes, and return the table with the links to them."""
     data, genes = analysis.screen.data, analysis.genes
     lists = {}
@@ -32,10 +32,10 @@ def gene_blocks(folder: Path, analysis: CycleAnalysis) -> list[Block]:
         own = genes[(genes["environment"] == name) & (genes["status"] == "ok")]
         lists[f"cycling{tag}"] = own[own["cycling"]].sort_values("rank")["gene"].tolist()
         lists[f"background{tag}"] = own["gene"].tolist()
-    return [_explorer(analysis), *common.write_gene_lists(folder, lists)]
+    return [_explorer(analysis, core), *common.write_gene_lists(folder, lists)]
 
 
-def _explorer(analysis: CycleAnalysis) -> Explorer:
+def _explorer(analysis: CycleAnalysis, core: pd.DataFrame) -> Explorer:
     data = analysis.screen.data
     numbers, status = partial(_numbers, analysis), _words(analysis, "status")
     peaks = Peaks(
@@ -73,6 +73,7 @@ def _explorer(analysis: CycleAnalysis) -> Explorer:
         f"Expression ({value_unit(data)})",
         _caption(analysis),
         sorted_by="Rank",
+        core=core,
         peaks=peaks if peaks.time in columns else None,
         changes=changes,
     )

@@ -88,6 +88,8 @@ class Explorer:
         Text gets a filter.
     curves : callable
         Gives the `Curves` of an environment, for the genes at some positions.
+    core : DataFrame
+        That of `find_core_genes`. The search knows these genes by their symbols too.
     """
 
     data: TimeCourse
@@ -98,6 +100,7 @@ class Explorer:
     quantity: str
     caption: str
     sorted_by: str
+    core: pd.DataFrame
     peaks: Peaks | None = None
     changes: Changes | None = None
 
@@ -116,6 +119,7 @@ class Explorer:
         rows: dict[str, Any] = {
             "genes": data.genes[genes].tolist(),
             "names": None if data.names is None else data.names[genes].tolist(),
+            "symbols": self._symbols(genes),
             "total": len(self.order),
             "rowsPerGene": len(next(iter(self.columns.values()))),
             "columns": [
@@ -133,6 +137,12 @@ class Explorer:
             ]
             rows["changes"] = vars(changes) | {"pairs": pairs}
         return rows
+
+    def _symbols(self, genes: np.ndarray) -> dict[str, list[str]]:
+        """The symbols of the core genes, by their positions among `genes`."""
+        places = pd.Index(genes).get_indexer(self.core["row"])
+        symbols = self.core[["symbol", "other_symbol"]].to_numpy().tolist()
+        return {str(place): own for place, own in zip(places, symbols, strict=True) if place >= 0}
 
     def _series(self, genes: np.ndarray) -> dict[str, Any]:
         data, shared, environments = self.data, TimeAxis.of(self.data), []

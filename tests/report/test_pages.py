@@ -8,9 +8,11 @@ import pandas as pd
 import pytest
 
 import bayescycle as bc
+from bayescycle.annotation.core_genes import core_genes
 from bayescycle.curves.quadrature import wave
 from bayescycle.report.common import Run
 from bayescycle.report.cycle import write_cycle
+from bayescycle.studies import simulate_rhythm
 from bayescycle.studies.vein_grafts import PAPER_TIMES, simulate_vein_grafts
 from tests.report.examples import AWKWARD, MARKERS, culture, join, run
 from tests.report.reader import (
@@ -115,6 +117,17 @@ def test_a_chosen_gene_is_drawn_with_its_values_its_fitted_curve_and_its_peak(br
     expected += (gene["harmonic_amplitude"] * np.exp(1j * gene["harmonic_phase"]) * second).real
     np.testing.assert_allclose(as_value(sharp[:, 1]), expected, atol=0.01)
     np.testing.assert_allclose(as_time(peaks(browser)), [gene["peak_time"]], atol=0.01)
+
+
+def test_a_search_knows_the_core_genes_by_the_symbols_in_their_figure(browser, tmp_path):
+    clock = core_genes().query("species == 'mouse' and process == 'clock'").set_index("symbol")
+    data = simulate_rhythm(200).data
+    data = replace(data, genes=np.r_[data.genes[len(clock) :], clock["identifier"]])
+    browser.open(run("cycle", data, tmp_path) / "report.html")
+    for query, symbol in [("Bmal1", "Bmal1"), ("arntl", "Bmal1"), ("Per2", "Per2")]:
+        enter(browser, "#search", query)
+        assert texts(browser, "#chosen-name") == [clock["identifier"][symbol]]
+        assert texts(browser, "#notice") == [""]
 
 
 def test_a_search_draws_no_other_gene_than_the_one_asked_for(browser, plain):

@@ -4,6 +4,7 @@ class Genes {
   constructor(table) {
     this.identifiers = table.genes;
     this.names = table.names;
+    this.symbols = table.symbols;
     this.omitted = table.total - table.genes.length;
     this.rowsPerGene = table.rowsPerGene;
     this.rows = Array.from({ length: table.genes.length * table.rowsPerGene }, (_, row) => row);

@@ -1,11 +1,12 @@
-// Finds genes by identifier or name, in any case and in any Ensembl version.
+// Finds genes by identifier, name or a core gene's symbol, in any case and in any Ensembl version.
 
 const searchKey = (text) => text.normalize().toLowerCase().trim();
 const unversioned = (key) => key.replace(/^(ens[a-z]*\d{6,})\.\d+$/, "$1");
 
 class Search {
   constructor(genes) {
-    this.keys = genes.identifiers.map((text, gene) => [text, genes.names?.[gene] ?? ""].map(searchKey));
+    this.keys = genes.identifiers.map((text, gene) =>
+      [text, genes.names?.[gene] ?? "", ...(genes.symbols[gene] ?? [])].map(searchKey));
     this.index = new Map();
     this.keys.forEach((keys, gene) => {
       for (const key of new Set(keys.filter(Boolean).map(unversioned))) {
