@@ -13,7 +13,9 @@ from scipy.optimize import linear_sum_assignment
 from bayescycle.data.wording import count
 from bayescycle.errors import InputError
 from bayescycle.inference.circular import wrap_difference
+from bayescycle.inference.estimates import INTERVAL
 from bayescycle.mixture.fit import MixtureFit
+from bayescycle.periods.estimation.trajectory import ANGLES
 from bayescycle.periods.fit import PeriodsFit
 from bayescycle.plots.display import notebook_html
 from bayescycle.plots.studies import plot_intervals
@@ -22,7 +24,6 @@ from bayescycle.studies.study import chosen
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_INTERVAL = ["estimate", "se", "lower", "upper"]
 _FIT = ["estimate", "se", "confidence_lower", "confidence_upper"]
 _POSTERIOR = ["posterior_mean", "posterior_sd", "credible_lower", "credible_upper"]
 _SHOWN, _MOST_SHOWN = 24, 200
@@ -118,10 +119,10 @@ def side_by_side(
     right = posterior.summary(level)
     if isinstance(fit, MixtureFit):
         left, right = _of_mixtures(fit, posterior, left, right, level)
-    table = left[_INTERVAL].set_axis(_FIT, axis=1)
-    table = table.join(right[_INTERVAL].set_axis(_POSTERIOR, axis=1), how="inner")
+    table = left[INTERVAL].set_axis(_FIT, axis=1)
+    table = table.join(right[INTERVAL].set_axis(_POSTERIOR, axis=1), how="inner")
     if isinstance(fit, PeriodsFit):
-        phases = table.index.str.startswith("phase[")
+        phases = table.index.str.startswith(tuple(f"{name}[" for name in ANGLES))
         apart = (table["posterior_mean"] - table["estimate"])[phases].to_numpy()
         moved = ["posterior_mean", "credible_lower", "credible_upper"]
         table.loc[phases, moved] += (wrap_difference(apart) - apart)[:, None]
@@ -172,13 +173,13 @@ def _with_curves(result: Any, summary: pd.DataFrame, level: float) -> pd.DataFra
     curves = result.curves_at(level=level)
     keys = curves[["cluster", "environment", "time"]].itertuples(index=False)
     names = [f"curve[{cluster}, {place}, {time:g}]" for cluster, place, time in keys]
-    return pd.concat([summary, curves[_INTERVAL].set_axis(names)])
+    return pd.concat([summary, curves[INTERVAL].set_axis(names)])
 
 
 def _renumbered(names: pd.Index, fit: MixtureFit, numbers: np.ndarray) -> pd.Index:
     mean, observed = fit.structure.mean, fit.structure.design.observed(0)
     nonlinear = mean.describe(fit.parameters.shapes[:, 0], observed) if mean.shape_size else ()
-    kinds = "|".join(map(re.escape, ["proportion", "curve", *nonlinear]))
+    kinds = "|".join(map(re.escape, ["proportion", "spread", "curve", *nonlinear]))
 
     def rename(found: re.Match[str]) -> str:
         return f"{found[1]}[{numbers[int(found[2]) - 1]}"

@@ -1,5 +1,6 @@
 """Studies that sample, and fits beside their posteriors."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from matplotlib.figure import Figure
 
 import bayescycle as bc
 from bayescycle.inference.sampling import compilation
+from bayescycle.inference.verdict import ConvergenceWarning
 from bayescycle.studies import (
     Method,
     cluster_study,
@@ -17,6 +19,7 @@ from bayescycle.studies import (
     simulate_culture,
     simulate_vein_grafts,
 )
+from bayescycle.studies.comparison import _renumbered
 from bayescycle.studies.vein_grafts import PAPER_TIMES
 
 PERIODS, MIXTURE = bc.RandomPeriods.paper(), bc.EnvironmentMixture.paper(8)
@@ -95,6 +98,21 @@ def test_phases_are_put_on_the_same_turn(periods):
     assert table["posterior_mean"].between(table["credible_lower"], table["credible_upper"]).all()
 
 
+def test_a_second_harmonics_phases_are_put_on_the_same_turn():
+    # These waves have no second harmonic, so its phases are drawn all round the circle.
+    fit = bc.RandomPeriods(harmonics=2, serial=False, shared_noise=False).fit(
+        simulate_culture(FEW).data
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        posterior = fit.model.sample(fit.data, **TOO_SHORT)
+    draws = posterior.idata.copy(deep=True)
+    opposite = np.where(fit.genes["harmonic_phase"] < np.pi, 2 * np.pi - 1e-3, 1e-3)
+    draws["posterior"]["harmonic_phase"] = 0 * draws.posterior["harmonic_phase"] + opposite
+    table = side_by_side(fit, replace(posterior, idata=draws)).table.filter(like="c_phase", axis=0)
+    assert len(table) == len(FEW)
+    assert (table["estimate"] - table["posterior_mean"]).abs().max() < np.pi
+
+
 def test_the_plot_names_both_kinds_of_interval(periods):
     ax = Figure().subplots()
     assert periods[1].plot(["period", "phase"], ax) is ax
@@ -129,6 +147,15 @@ def test_the_posteriors_clusters_take_the_fits_numbers():
         assert table.index.str.startswith("curve[").sum() == 8 * 2 * 4
         assert table.index.str.startswith("proportion[").sum() == 8
         assert table["shift"].abs().max() < 1
+
+
+def test_a_clusters_own_spread_is_renumbered_with_it():
+    data = simulate_vein_grafts(300, times=PAPER_TIMES).data
+    fit = bc.EnvironmentMixture(2, "legendre:2", "spherical", spread="own").fit(data)
+    names = fit.summary().index
+    renumbered = dict(zip(names, _renumbered(names, fit, np.array([2, 1])), strict=True))
+    assert renumbered["proportion[1]"] == "proportion[2]"
+    assert renumbered["spread[1]"] == "spread[2]"
 
 
 @pytest.mark.study
