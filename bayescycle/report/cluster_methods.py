@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from bayescycle.data.wording import count
-from bayescycle.linear.terms import Adjustment
 from bayescycle.mixture.bayes import priors
 from bayescycle.mixture.estimation.replicates import shows_noise
 from bayescycle.mixture.fit import MixtureFit
@@ -12,15 +11,11 @@ from bayescycle.mixture.genes.analysis import GeneAnalysis
 from bayescycle.report.cluster_tests import ClusterTests
 from bayescycle.report.common import Run
 from bayescycle.report.family_words import covariance_in_words, curve_in_words, tails_in_words
-from bayescycle.report.methods import closing, distribution, opening, series
+from bayescycle.report.methods import SMYTH, adjusted_for, closing, distribution, opening, series
 
 _WANG = (
     "Wang et al. (2012). How to cluster gene expression dynamics in response to environmental "
     "signals. Briefings in Bioinformatics, doi:10.1093/bib/bbr032."
-)
-_SMYTH = (
-    "Smyth (2004). Linear models and empirical Bayes methods for assessing differential expression "
-    "in microarray experiments. Statistical Applications in Genetics and Molecular Biology 3:3."
 )
 MEASURED_FROM = {
     "mean": "its own mean level",
@@ -56,19 +51,19 @@ def cluster_methods(
             *closing(posterior, run),
         ],
     ]
-    references = [_WANG, _SMYTH] if analysis and analysis.calls["tested"].any() else [_WANG]
+    references = [_WANG, SMYTH] if analysis and analysis.calls["tested"].any() else [_WANG]
     return [*map(" ".join, paragraphs), *references]
 
 
 def _gene_sentences(analysis: GeneAnalysis) -> list[str]:
     data, size = analysis.data, analysis.curves.coefficients
-    adjustment, sentences = Adjustment.of(data.sample_table), []
+    sentences = []
     if failed := len(analysis.sample_quality) - len(data.samples):
         verb = "was" if failed == 1 else "were"
         sentences.append(f"{count(failed, 'further sample')} {verb} left out for too few reads.")
     curve = f"a natural spline of {size} coefficients" if size else "a mean at each time"
     curve += " in each environment" * (len(data.environment_names) > 1)
-    terms = list(filter(None, [*adjustment.terms, adjustment.subject_column]))
+    terms = adjusted_for(data)
     allowing = f", allowing for {series(terms)}" if terms else ""
     sentences.append(f"Each gene was fitted with {curve}{allowing}.")
     if analysis.calls["tested"].any():

@@ -5,18 +5,15 @@ from typing import Any, cast
 import pandas as pd
 
 from bayescycle.data.wording import count
-from bayescycle.linear.terms import Adjustment
 from bayescycle.periods.analysis import CycleAnalysis
 from bayescycle.periods.model import RandomPeriods
 from bayescycle.report.common import Run
-from bayescycle.report.methods import closing, distribution, opening, series
+from bayescycle.report.methods import SMYTH, adjusted_for, closing, distribution, opening, series
 
 _REFERENCES = {
     "Liu et al.": "Liu et al. (2004). A random-periods model for expression of cell-cycle genes. "
     "Proceedings of the National Academy of Sciences 101:7240.",
-    "Smyth 2004": "Smyth (2004). Linear models and empirical Bayes methods for assessing "
-    "differential expression in microarray experiments. Statistical Applications in Genetics and "
-    "Molecular Biology 3:3.",
+    "Smyth 2004": SMYTH,
     "Storey 2002": "Storey (2002). A direct approach to false discovery rates. Journal of the "
     "Royal Statistical Society B 64:479.",
 }
@@ -142,9 +139,8 @@ def _of_calls(analysis: CycleAnalysis) -> list[str]:
         if analysis.rhythm == "steady"
         else "the culture's wave and a linear trend"
     )
-    adjustment = Adjustment.of(screen.data.sample_table)
     beside = ["a second harmonic"] * any(own.waves.second for own in calls)
-    beside += [f"“{name}”" for name in [*adjustment.terms, adjustment.subject_column] if name]
+    beside += [f"“{name}”" for name in adjusted_for(screen.data)]
     counts = " and for the size of each count" * any(
         own.waves.weights.counts is not None for own in calls
     )

@@ -6,7 +6,13 @@ from typing import Any
 
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.data.wording import count
+from bayescycle.linear.terms import Adjustment
 from bayescycle.report.common import Run
+
+SMYTH = (
+    "Smyth (2004). Linear models and empirical Bayes methods for assessing differential expression "
+    "in microarray experiments. Statistical Applications in Genetics and Molecular Biology 3:3."
+)
 
 
 def opening(data: TimeCourse) -> str:
@@ -24,6 +30,12 @@ def opening(data: TimeCourse) -> str:
         f"of {count(len(data.environment_names), 'environment')} was analysed {scale}; missing "
         "values were not imputed."
     )
+
+
+def adjusted_for(data: TimeCourse) -> list[str]:
+    """Return the columns of the sample sheet that the models allow for."""
+    adjustment = Adjustment.of(data.sample_table)
+    return [*adjustment.terms, *filter(None, [adjustment.subject_column])]
 
 
 def distribution(prior: object) -> str:

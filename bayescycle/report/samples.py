@@ -11,6 +11,7 @@ from bayescycle.linear.terms import Adjustment
 from bayescycle.plots.samples import Components, plot_components, plot_likeness, plot_quality
 from bayescycle.plots.style import with_unit
 from bayescycle.report import replicates
+from bayescycle.report.methods import adjusted_for
 from bayescycle.report.page import Block, Figure, Table
 
 _MARKED_COLUMNS = 3
@@ -84,8 +85,7 @@ def _marks(data: TimeCourse) -> dict[str, np.ndarray]:
     """The environment and what the model allows for: as text, or as numbers for a covariate."""
     marks = {"Environment": data.environments} if len(data.environment_names) > 1 else {}
     adjustment = Adjustment.of(data.sample_table)
-    headers = [*adjustment.terms, *filter(None, [adjustment.subject_column])]
-    for header in headers[:_MARKED_COLUMNS]:
+    for header in adjusted_for(data)[:_MARKED_COLUMNS]:
         texts = data.sheet[header]
         numbers = pd.to_numeric(texts, errors="coerce").astype(float)
         covariate = header != adjustment.subject_column and adjustment.terms[header].shape[1] == 1
@@ -97,8 +97,7 @@ def _component_figures(components: Components, named: np.ndarray) -> list[Block]
     if components.scores.shape[1] < 2:
         return []
     data = components.data
-    replicated = len(data.sample_table.cells) < len(data.samples)
-    marks = _marks(data)
+    replicated, marks = data.sample_table.replicated, _marks(data)
     kind = "most variable gene" if components.genes < (data.status == "ok").sum() else "gene"
     adjusted = len(marks) > (len(data.environment_names) > 1)
     caption = (
