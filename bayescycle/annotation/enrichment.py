@@ -14,9 +14,8 @@ from bayescycle.annotation.gene_sets import read_gene_sets
 from bayescycle.annotation.groups import gene_groups
 from bayescycle.annotation.matching import Matcher, match_sets
 from bayescycle.annotation.peaks import peaks_together
-from bayescycle.errors import InputError
 from bayescycle.inference.circular import peak_time
-from bayescycle.inference.fdr import benjamini_hochberg
+from bayescycle.inference.fdr import benjamini_hochberg, check_fdr
 
 PEAK_GROUP = "peak together"
 COLUMNS = (
@@ -59,8 +58,7 @@ def enrich(result: Any, sets: Any, *, fdr: float = 0.05) -> pd.DataFrame:
         A row for each group and each set with a gene in it, the best first within a group.
         docs/annotation.md describes the columns.
     """
-    if not 0 < fdr < 1:
-        raise InputError(f"fdr must lie between 0 and 1, such as 0.05; got {fdr}.")
+    check_fdr(fdr)
     groups = gene_groups(result)
     genes, names = groups["gene"].tolist(), groups["name"].tolist()
     row, distinct = pd.MultiIndex.from_arrays([genes, names]).factorize()

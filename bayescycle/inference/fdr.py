@@ -2,6 +2,14 @@
 
 import numpy as np
 
+from bayescycle.errors import InputError
+
+
+def check_fdr(fdr: float) -> None:
+    """Refuse a false discovery rate unless it is a probability."""
+    if not 0 < fdr < 1:
+        raise InputError(f"fdr must lie between 0 and 1, such as 0.05; got {fdr}.")
+
 
 def benjamini_hochberg(p_values: np.ndarray) -> np.ndarray:
     """Return the q-values of Benjamini and Hochberg (1995)."""

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.errors import InputError
+from bayescycle.inference.fdr import check_fdr
 from bayescycle.mixture.genes.analysis import gene_tests
 from bayescycle.studies.counts import SimulatedCounts, simulate_counts
 from bayescycle.studies.engine import Grid
@@ -55,6 +56,7 @@ def gene_study(
             f"Got methods={methods!r:.60}; give names with functions of the data, such as "
             "{'default': bayescycle.gene_tests}."
         )
+    check_fdr(fdr)
     known = signature(simulate_counts).parameters
     return run_experiment(_simulate, partial(_score, fdr), methods, grid, 0.95, options, known)
 
