@@ -54,7 +54,7 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--reference",
         metavar="ENVIRONMENT",
-        help="what the others are set against (default: first by name)",
+        help="what the others are set against (default: a control, or else the first by name)",
     )
     parser.add_argument(
         "--gene-sets", metavar="FILE", help="sets to test for enrichment: GMT, or gene and set"
