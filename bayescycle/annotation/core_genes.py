@@ -23,8 +23,8 @@ def core_genes() -> pd.DataFrame:
 def find_core_genes(genes: Iterable[str], names: Iterable[str] | None = None) -> pd.DataFrame:
     """Return the core genes among `genes`, of the one species that they match best.
 
-    The columns are `species`, `process` ("clock" or "cell cycle"), `symbol`, any `other_symbol`, the
-    `gene` as the data have it, and its `row`. The table is empty for data of another species.
+    The columns are `species`, `process` ("clock" or "cell cycle"), `symbol`, any `other_symbol`,
+    the `gene` as the data have it, and its `row`. The table is empty for data of another species.
     """
     matcher, table = Matcher(genes, names), core_genes()
     spellings = table[["identifier", "symbol", "other_symbol"]]

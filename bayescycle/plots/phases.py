@@ -91,7 +91,7 @@ def plot_wheel(
 def _leave_room(ax: "Axes", letters: int) -> None:
     """Shrink the user's axes, so that the names stay within the place that those had."""
     box = ax.get_position(original=True)
-    width, height = box.size * ax.figure.bbox.size / ax.figure.dpi
+    width, height = np.multiply(box.size, ax.figure.bbox.size) / ax.figure.dpi
     diameter = max(min(width - 2 * _LETTER * letters, height) - 2 * _CLEARANCE, width / 4)
     smaller = box.shrunk(min(diameter / width, 1), min(diameter / height, 1))
     # Setting a position would otherwise hide the axes from a layout engine.

@@ -24,7 +24,7 @@ _UNSUPPORTED = HypothesisTest(np.nan, 0, np.nan, "too few genes or values")
 
 def choose_tester(
     method: str, allowed: tuple[str, ...], replicates: int, block_length: int | None, seed: int
-) -> Any:
+) -> Bootstrap | OneStep:
     """Return what runs the tests, for a method among those allowed."""
     check_resamples(replicates)
     if method not in allowed:
