@@ -12,6 +12,7 @@ from matplotlib.image import imread
 from scipy import stats
 
 import bayescycle as bc
+from bayescycle.annotation.core_genes import find_core_genes
 from bayescycle.report.cycle_genes import gene_blocks
 from bayescycle.studies.vein_grafts import simulate_vein_grafts
 from tests.report.examples import MARKERS, culture, join, run
@@ -211,7 +212,8 @@ def test_a_clustered_gene_has_its_clusters_band(browser, receive, clusters):
 
 def test_a_full_page_keeps_every_changed_gene(tmp_path):
     analysis = bc.find_cycling(join(control=daily(1), knockout=daily(2, size=0)), period=24)
-    table = json.loads(gene_blocks(tmp_path, analysis)[0].as_json(55_000))["table"]
+    core = find_core_genes(analysis.given.genes)
+    table = json.loads(gene_blocks(tmp_path, analysis, core)[0].as_json(55_000))["table"]
     changed = analysis.changes.query("change not in ('kept', 'undecided')")["gene"]
     assert len(table["genes"]) < GENES
     assert set(changed) <= set(table["genes"])
