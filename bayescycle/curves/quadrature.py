@@ -25,6 +25,9 @@ def damped_wave(xp: Any, angle: Any, sigma: Any) -> tuple[Any, Any]:
 
 def wave(times: np.ndarray, period: Any, sigma: Any) -> np.ndarray:
     """Return c as a complex array. A gene's cycle is Re(K exp(iφ) c). The arguments broadcast."""
+    if not np.any(sigma):
+        # All nodes turn together. Their sum at u = 0 keeps c continuous in σ to the last digit.
+        return np.exp(2j * np.pi * times / period) * damped_wave(np, 0.0, sigma)[0]
     real, imaginary = damped_wave(np, 2 * np.pi * times / period, sigma)
     return real + 1j * imaginary
 

@@ -14,10 +14,12 @@ from scipy.special import wrightomega
 
 from bayescycle.compiling import compiled
 from bayescycle.curves.quadrature import damped_wave, wave_and_derivatives
+from bayescycle.parallel import chunks
 
 _ANGLE_STEP = 0.2
 _DAMPING_STEP = 0.1
 _STENCIL = 6
+_ANGLES_PER_CHUNK, _FADED = 150, 1e-8
 # Row k holds the polynomial that is 1 at node k and 0 at the others, highest power first.
 _LAGRANGE = np.linalg.inv(np.vander(np.arange(_STENCIL) - 2.0)).T.copy()
 
@@ -55,7 +57,13 @@ def tabulate(
     nodes = wrightomega(np.arange(first, last, _ANGLE_STEP))
     rows = max(int(table.damping(max_sigma) / _DAMPING_STEP) + 4, _STENCIL)
     sigmas = table.sigma(_DAMPING_STEP * np.arange(rows))
-    values = np.array([np.stack(damped_wave(np, nodes, sigma), axis=-1) for sigma in sigmas])
+    values = np.zeros((rows, len(nodes), 2))
+    for row, sigma in zip(values, sigmas, strict=True):
+        for part in chunks(len(nodes), _ANGLES_PER_CHUNK):
+            row[part] = np.stack(damped_wave(np, nodes[part], sigma), axis=-1)
+            # The wave only fades as the angle grows, and in a long series most of the table is 0.
+            if np.abs(row[part]).max() < _FADED:
+                break
     return table._replace(values=values)
 
 
@@ -75,9 +83,8 @@ def interpolated_waves(
     high = unit * 2 ** np.ceil(np.log2(period.max() / unit))
     table = tabulate(tuple(times), (low, high), np.ceil(sigma.max() * 4 + 1e-9) / 4)
     variance = sigma.ravel() ** 2
-    parts = np.empty((period.size, 3, 2, len(times)))
-    _fill(
-        table, np.log(2 * np.pi / period.ravel()), np.log1p(variance / table.unit_variance), parts
+    parts = interpolate_each(
+        table, np.log(2 * np.pi / period.ravel()), np.log1p(variance / table.unit_variance)
     )
     value, by_frequency, by_damping = (parts[:, :, 0] + 1j * parts[:, :, 1]).swapaxes(0, 1)
     by_variance = by_damping / (variance + table.unit_variance)[:, None]
@@ -86,11 +93,14 @@ def interpolated_waves(
 
 
 @compiled
-def _fill(
-    table: WaveTable, log_frequencies: np.ndarray, dampings: np.ndarray, out: np.ndarray
-) -> None:
+def interpolate_each(
+    table: WaveTable, log_frequencies: np.ndarray, dampings: np.ndarray
+) -> np.ndarray:
+    """Return what `interpolate` fills in, for each pair of arguments."""
+    out = np.empty((len(dampings), 3, 2, len(table.times)))
     for index in range(len(out)):
         interpolate(table, log_frequencies[index], dampings[index], out[index])
+    return out
 
 
 @compiled

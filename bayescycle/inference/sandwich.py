@@ -35,7 +35,10 @@ class BlockCovariance:
 
     def within(self) -> np.ndarray:
         """Return the covariance within each block, (..., blocks, k, k)."""
-        return self.own + self.coupling @ self.shared[..., None, :, :] @ self.coupling.mT
+        # One product for all blocks reads a large shared part once, and not once for each.
+        *outer, blocks, slots, size = self.coupling.shape
+        moved = self.coupling.reshape(*outer, blocks * slots, size) @ self.shared
+        return self.own + moved.reshape(*moved.shape[:-2], blocks, slots, size) @ self.coupling.mT
 
     def between(self, blocks: np.ndarray, slots: np.ndarray) -> np.ndarray:
         """Return the dense covariance of some parameters, each given by its block and its slot."""

@@ -4,9 +4,10 @@ import numpy as np
 from scipy.special import fdtrc
 
 from bayescycle.curves.quadrature import wave
+from bayescycle.linear import regression
 from bayescycle.periods import rules
 from bayescycle.periods.estimation.culture_fit import CultureFit
-from bayescycle.periods.estimation.grid import log_frequencies
+from bayescycle.periods.estimation.grid import log_frequencies, orthonormal_pairs
 from bayescycle.periods.estimation.trajectory import AMPLITUDE, PERIOD, PHASE, SIGMA
 
 
@@ -83,10 +84,10 @@ def _profile(fit: CultureFit, periods: np.ndarray) -> np.ndarray:
     cycles = (released[:, None] * fitted).real + fit.residuals
     cycles = cycles / fit.problem.variances.scales(fit.linearised.scale)[:, None]
     others = np.c_[terms.trend(times - observations.middle), terms.matrix(times)]
-    cycles, explained = np.linalg.qr(cycles, mode="r"), []
+    cycles, basis, explained = np.linalg.qr(cycles, mode="r"), regression.span(others), []
     for some in np.array_split(periods[:, None], 1 + len(periods) // 500):
-        waves = fitted * np.exp(2j * np.pi * observations.times * (1 / some - 1 / period))
-        columns = np.broadcast_arrays(*others.T, waves.real, waves.imag)
-        bases = np.linalg.qr(np.stack(columns, axis=-1)).Q[..., -2:]
-        explained.append(((cycles @ bases) ** 2).sum((1, 2)))
+        waves = fitted * np.exp(2j * np.pi * times * (1 / some - 1 / period))
+        pairs = orthonormal_pairs(np.stack([waves.real, waves.imag], axis=1), basis)
+        scores = pairs.reshape(-1, len(times)) @ cycles.T
+        explained.append((scores.reshape(len(some), -1) ** 2).sum(axis=1))
     return np.concatenate(explained)

@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bayescycle.compiling import compiled
-from bayescycle.curves.wave_table import WaveTable, interpolate
+from bayescycle.curves.wave_table import WaveTable, interpolate_each
+from bayescycle.parallel import map_chunks
 
 # A penalty RIDGE × K² keeps a wave that has died away from fitting noise with an absurd amplitude.
 RIDGE = 1e-10
 _DAMPING_STEP = 0.6
+_VALUES_PER_CHUNK = 50_000
 
 
 class WaveGrid(NamedTuple):
@@ -75,15 +77,22 @@ def explained(grid: WaveGrid, values: np.ndarray) -> np.ndarray:
     return scores
 
 
+def orthonormal_pairs(pairs: np.ndarray, nuisance: np.ndarray) -> np.ndarray:
+    """Make each pair of (pairs, 2, samples) orthonormal, and orthogonal to an orthonormal basis."""
+    rows = pairs.reshape(-1, pairs.shape[-1])
+    pairs = (rows - rows @ nuisance @ nuisance.T).reshape(pairs.shape)
+    return np.linalg.inv(np.linalg.cholesky(pairs @ pairs.mT + RIDGE * np.eye(2))) @ pairs
+
+
 def _orthonormal_waves(table: WaveTable, nodes: np.ndarray, nuisance: np.ndarray) -> np.ndarray:
-    pairs, parts = np.empty((len(nodes), 2, len(table.times))), np.empty((3, 2, len(table.times)))
-    for node, pair in zip(nodes, pairs, strict=True):
-        interpolate(table, node[0], node[1], parts)
-        pair[:] = parts[0]
-    rows = pairs.reshape(-1, len(table.times))
-    rows -= rows @ nuisance @ nuisance.T
-    pairs = np.linalg.inv(np.linalg.cholesky(pairs @ pairs.mT + RIDGE * np.eye(2))) @ pairs
-    return np.ascontiguousarray(pairs.T)
+    waves = np.empty((len(table.times), 2, len(nodes)))
+
+    def fill(some: slice) -> None:
+        values = interpolate_each(table, *nodes[some].T.copy())[:, 0]
+        waves[..., some] = orthonormal_pairs(values, nuisance).T
+
+    map_chunks(fill, len(nodes), _VALUES_PER_CHUNK // len(table.times))
+    return waves
 
 
 @compiled

@@ -96,6 +96,7 @@ def fit_shared(
 def _prepare(
     times: tuple[float, ...], longest: float, max_sigma: float, nuisance: bytes
 ) -> tuple[WaveTable, WaveGrid]:
-    table = tabulate(times, (1.0, longest), max_sigma)
+    # Slower waves cost next to nothing, and let the searches of narrower ranges share one table.
+    table = tabulate(times, (1.0, max(longest, 2 * np.ptp(times))), max_sigma)
     columns = np.frombuffer(nuisance).reshape(len(times), -1)
     return table, lay_grid(table, (1.0, longest), max_sigma, columns)
