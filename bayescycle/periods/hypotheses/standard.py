@@ -79,10 +79,13 @@ def _of_cultures(
 def _of_differences(
     data: TimeCourse, fits: Sequence[CultureFit], index: pd.DataFrame, tester: Bootstrap | OneStep
 ) -> Iterator[tuple[Any, ...]]:
-    names = data.environment_names
+    names, shared = data.environment_names, index[index["gene"] == ""]
+    places = {
+        key: row for row, key in enumerate(zip(shared["culture"], shared["slot"], strict=True))
+    }
     for first, second in itertools.combinations(range(len(fits)), 2):
         for slot in fits[first].problem.slots[1]:
-            used = pd.concat([_culture_parameter(index, c, slot) for c in (second, first)])
+            used = shared.iloc[[places[second, slot], places[first, slot]]]
             effect = fits[second].curves[0, slot] - fits[first].curves[0, slot]
             result = tester.test(fits, equality(used))
             yield f"same_{PARAMETERS[slot]}", names[first], names[second], "", effect, result

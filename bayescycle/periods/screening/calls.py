@@ -13,7 +13,7 @@ from bayescycle.inference.circular import TURN, peak_time
 from bayescycle.inference.fdr import bayesian_q_values
 from bayescycle.inference.wald import critical_value
 from bayescycle.linear.discoveries import adaptive_q_values, local_fdr
-from bayescycle.linear.regression import regress
+from bayescycle.linear.regression import regress, span
 from bayescycle.periods import rules
 from bayescycle.periods.screening.amplitudes import Amplitudes
 from bayescycle.periods.screening.culture import Culture
@@ -111,6 +111,13 @@ class Calls:
         """How the estimates move along the wave's `axes` with the culture's T and σ²."""
         moves = self.culture.coefficient_derivatives(self.genes.times, self.wave.coefficients)
         return self.wave.axes @ moves
+
+    @cached_property
+    def least_squares(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The plain fit's residuals; each sample's weight in the wave; one less its leverage."""
+        columns = np.c_[self.waves.tested, self.waves.nuisance]
+        residuals = np.nan_to_num(regress(self.genes.values, columns).residuals)
+        return residuals, np.linalg.pinv(columns)[:2], 1 - (span(columns) ** 2).sum(axis=1)
 
     def culture_variance(self, derivatives: np.ndarray) -> np.ndarray:
         """The variance that the culture's uncertainty gives to something with these derivatives."""

@@ -8,7 +8,6 @@ from scipy.special import stdtr
 
 from bayescycle.inference.circular import TURN, circular_mean, wrap_difference
 from bayescycle.inference.estimates import interval
-from bayescycle.linear.regression import regress, span
 from bayescycle.periods import rules
 from bayescycle.periods.screening.calls import Calls
 
@@ -88,12 +87,9 @@ def _shared_error(calls: Calls, genes: np.ndarray, shares: np.ndarray) -> tuple[
 
     An animal whose clock runs early moves every gene, so this does not fall with their number.
     """
-    waves, wave = calls.waves, calls.wave
-    columns = np.c_[waves.tested, waves.nuisance]
-    residuals = np.nan_to_num(regress(calls.genes.values[genes], columns).residuals)
+    wave, (residuals, influence, free) = calls.wave, calls.least_squares
     per_radian = shares / wave.amplitude[genes]
-    turns = per_radian[:, None] * wave.axes[genes, 1] @ np.linalg.pinv(columns)[:2]
-    free = 1 - (span(columns) ** 2).sum(axis=1)
-    of_samples = ((turns * residuals).sum(axis=0) ** 2 / free.clip(1e-6)).sum()
+    turns = per_radian[:, None] * wave.axes[genes, 1] @ influence
+    of_samples = ((turns * residuals[genes]).sum(axis=0) ** 2 / free.clip(1e-6)).sum()
     of_period = calls.culture_variance(per_radian @ calls.culture_derivatives[genes, 1])
     return float(of_samples + of_period), max(float(free.sum()), 1.0)
