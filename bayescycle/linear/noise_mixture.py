@@ -15,7 +15,7 @@ from bayescycle.inference.wald import wald_statistic
 from bayescycle.linear import rules
 from bayescycle.linear.model import Contrasts
 from bayescycle.linear.moderation import moderate
-from bayescycle.linear.regression import Regression, regress
+from bayescycle.linear.regression import Covariance, Regression, regress
 from bayescycle.linear.weights import representative_rows
 
 _EM_STEPS = 100
@@ -37,7 +37,7 @@ class NoiseFit(NamedTuple):
 class NoiseMixture:
     """Covariances over the samples, and the share of the genes that has each."""
 
-    covariances: Sequence[np.ndarray]
+    covariances: Sequence[Covariance]
     shares: np.ndarray
 
     @classmethod
@@ -45,7 +45,7 @@ class NoiseMixture:
         cls,
         values: np.ndarray,
         columns: np.ndarray,
-        covariances: Sequence[np.ndarray],
+        covariances: Sequence[Covariance],
         weights: np.ndarray | None = None,
     ) -> Self:
         """Learn the shares from the genes' residuals about `columns`, and drop the rarest."""
@@ -68,7 +68,7 @@ class NoiseMixture:
     @property
     def typical(self) -> np.ndarray:
         """The mean covariance."""
-        return np.tensordot(self.shares, self.covariances, 1)
+        return np.tensordot(self.shares, [each.matrix for each in self.covariances], 1)
 
     def probabilities(self, fits: Sequence[NoiseFit]) -> np.ndarray:
         """Return each gene's probability of each covariance, as (covariances, genes)."""
@@ -89,7 +89,9 @@ class NoiseMixture:
             regression = regress(values, columns, weights=weights, covariance=covariance)
             fits.append(NoiseFit.of(regression, trend))
             # The residuals would fill the memory once for each covariance.
-            regressions.append(replace(regression, residuals=np.empty(0)))
+            regressions.append(
+                replace(regression, residuals=np.empty(0), gap_residuals=np.empty(0))
+            )
         return MixedFit(regressions, fits, self.probabilities(fits))
 
 

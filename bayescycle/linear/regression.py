@@ -19,6 +19,21 @@ _WIDE = 64
 
 
 @dataclass(frozen=True, eq=False)
+class Covariance:
+    """A covariance between the samples, which is inverted once however many regressions use it."""
+
+    matrix: np.ndarray
+
+    @cached_property
+    def precision(self) -> np.ndarray:
+        return np.linalg.inv(self.matrix)
+
+    @cached_property
+    def log_determinant(self) -> float:
+        return 2 * np.log(np.linalg.cholesky(self.matrix).diagonal()).sum()
+
+
+@dataclass(frozen=True, eq=False)
 class Regression:
     """The estimates of every gene, in an orthonormal basis of the columns: β = `to_columns` θ.
 
@@ -39,6 +54,8 @@ class Regression:
         log det R, over the samples that the gene has.
     incomplete : array of bool, shape (genes,)
         Whether the gene's gaps leave some of θ undetermined.
+    gap_residuals : array, shape (missing values,)
+        What the gene's other residuals predict in each gap, in the order of ``values[missing]``.
     """
 
     theta: np.ndarray
@@ -50,6 +67,7 @@ class Regression:
     df: np.ndarray
     noise_log_determinant: np.ndarray
     incomplete: np.ndarray
+    gap_residuals: np.ndarray
 
     @cached_property
     def coefficients(self) -> np.ndarray:
@@ -84,7 +102,7 @@ def regress(
     columns: np.ndarray,
     *,
     weights: np.ndarray | None = None,
-    covariance: np.ndarray | None = None,
+    covariance: np.ndarray | Covariance | None = None,
     subjects: np.ndarray | None = None,
 ) -> Regression:
     """Regress every gene on the columns.
@@ -97,7 +115,7 @@ def regress(
         They may be redundant.
     weights : array, shape (samples,) or (genes, samples), optional
         Positive precisions, of order 1.
-    covariance : array, shape (samples, samples), optional
+    covariance : array, shape (samples, samples), or Covariance, optional
         R. By default the samples are independent.
     subjects : array of int, shape (samples,), optional
         Each subject gets a level of its own, which is not among the coefficients.
@@ -118,12 +136,15 @@ def regress(
         )
         squares, log_determinant = np.vecdot(weights * residuals, residuals), np.zeros(1)
         incomplete = determined < rank + np.count_nonzero(weights @ members, axis=1)
+        predicted = np.zeros(np.count_nonzero(missing))
     else:
         joined = np.c_[basis, levels]
-        theta, inverse, squares, log_determinant = _correlated(
-            filled, missing, joined, weights, covariance
+        noise = covariance if isinstance(covariance, Covariance) else Covariance(covariance)
+        theta, inverse, squares, log_determinant, shifts = _correlated(
+            filled, missing, joined, weights, noise
         )
         residuals, theta = filled - theta @ joined.T, theta[:, :rank]
+        predicted = residuals[missing] - shifts
         determined = joined.shape[1] - np.rint(RIDGE * np.linalg.trace(inverse))
         unscaled, incomplete = (
             partial(_between, inverse[:, :rank, :rank]),
@@ -145,6 +166,7 @@ def regress(
         (~missing).sum(axis=1) - determined.astype(float),
         log_determinant,
         np.broadcast_to(incomplete, len(values)),
+        predicted,
     )
 
 
@@ -197,11 +219,14 @@ def _correlated(
     missing: np.ndarray,
     basis: np.ndarray,
     weights: np.ndarray,
-    covariance: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Generalised least squares. Also return the sums of squares, and log det R for each gene."""
-    precision, roots = np.linalg.inv(covariance), np.sqrt(weights)
-    log_determinant = np.linalg.slogdet(covariance).logabsdet * np.ones(1)
+    covariance: Covariance,
+) -> tuple[np.ndarray, ...]:
+    """Generalised least squares.
+
+    Also return the sums of squares, log det R for each gene, and the residuals' shifts in the gaps.
+    """
+    precision, roots = covariance.precision, np.sqrt(weights)
+    log_determinant, shifts = covariance.log_determinant * np.ones(1), np.zeros(0)
     columns, values = roots[:, None] * basis.T, roots * values
     weighted_columns = (columns.reshape(-1, len(basis)) @ precision).reshape(columns.shape)
     weighted_values = values @ precision
@@ -213,7 +238,7 @@ def _correlated(
         size = basis.shape[1]
         parts = np.broadcast_to(weighted_columns, (len(values), size, len(basis)))
         parts = np.concatenate([parts, weighted_values[:, None]], axis=1)
-        lost, _, of_gaps = Gaps.of(missing).remove(precision, parts)
+        lost, each, of_gaps = Gaps.of(missing).remove(precision, parts)
         gram, projections = gram - lost[:, :size, :size], projections - lost[:, :size, size]
         squares = squares - lost[:, size, size]
         log_determinant = log_determinant + of_gaps
@@ -221,7 +246,10 @@ def _correlated(
     theta = _multiply(inverse, projections)
     # The ridge's own share of the sum of squares is no residual.
     squares = squares - np.vecdot(theta, projections + RIDGE * theta)
-    return theta, inverse, squares.clip(0), log_determinant
+    if missing.any():
+        shifts = each[:, -1] - np.vecdot(each[:, :-1], theta[missing.nonzero()[0]])
+        shifts /= np.broadcast_to(roots, missing.shape)[missing]
+    return theta, inverse, squares.clip(0), log_determinant, shifts
 
 
 def _multiply(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:

@@ -7,9 +7,8 @@ import numpy as np
 
 from bayescycle.curves.quadrature import wave
 from bayescycle.data.timecourse import TimeCourse
-from bayescycle.linear.gaps import Gaps
 from bayescycle.linear.noise_mixture import NoiseFit, NoiseMixture
-from bayescycle.linear.regression import regress, span
+from bayescycle.linear.regression import Covariance, regress, span
 from bayescycle.linear.weights import representative_rows
 from bayescycle.parallel import map_chunks
 from bayescycle.periods import rules
@@ -47,8 +46,12 @@ class NullModel:
     @classmethod
     def plain(cls, part: TimeCourse) -> Self:
         """Return the model of independent samples with no drift."""
-        noise = NoiseMixture([np.eye(len(part.times))], np.ones(1))
-        return cls(nuisance_for_any_period(part.sample_table, drift=False), noise)
+        return cls.independent(nuisance_for_any_period(part.sample_table, drift=False))
+
+    @classmethod
+    def independent(cls, nuisance: np.ndarray) -> Self:
+        """Return the model of independent samples about these columns."""
+        return cls(nuisance, NoiseMixture([Covariance(np.eye(len(nuisance)))], np.ones(1)))
 
     @classmethod
     def learn(cls, part: TimeCourse, values: np.ndarray, beside: np.ndarray | None = None) -> Self:
@@ -67,25 +70,26 @@ class NullModel:
         That understates its evidence a little.
         """
         waves = waves / np.sqrt(np.mean(np.abs(waves) ** 2, axis=1, keepdims=True))
-        pairs, prior = wave_columns(waves).T, rules.SIGNAL_TO_NOISE**-2
-        basis, fits, under = span(self.nuisance), [], []
+        pairs, prior = wave_columns(waves).T.copy(), rules.SIGNAL_TO_NOISE**-2
+        basis, missing, fits, under = span(self.nuisance), np.isnan(values), [], []
         for covariance in self.noise.covariances:
-            fits.append(NoiseFit.of(regress(values, basis, covariance=covariance)))
-            precision = np.linalg.inv(covariance)
-            pulls = precision @ basis
-            precision -= pulls @ np.linalg.solve(basis.T @ pulls, pulls.T)
-            weighted = precision @ pairs
-            root = np.linalg.cholesky(
-                np.einsum("isw,jsw->wij", pairs, weighted) + prior * np.eye(2)
-            )
-            scorers = np.einsum("wij,jsw->isw", np.linalg.inv(root), weighted)
-            under.append((precision, scorers, prior / (root[:, 0, 0] * root[:, 1, 1])))
+            regression = regress(values, basis, covariance=covariance)
+            fits.append(NoiseFit.of(regression))
+            weighted, pulls = covariance.precision @ pairs, covariance.precision @ basis
+            weighted -= pulls @ np.linalg.solve(basis.T @ pulls, basis.T @ weighted)
+            information = np.einsum("isw,jsw->wij", pairs, weighted)
+            root = np.linalg.cholesky(information + prior * np.eye(2))
+            inverse = np.linalg.inv(root).T[:, :, None]
+            scorers = inverse[0] * weighted[0] + inverse[1] * weighted[1]
+            # At its conditional mean, a gap adds nothing to any projection.
+            regression.residuals[missing] = regression.gap_residuals
+            under.append((regression.residuals, scorers, prior / (root[:, 0, 0] * root[:, 1, 1])))
         chances = self.noise.probabilities(fits)
 
         def work(rows: slice) -> np.ndarray:
             factors = np.full((len(values[rows]), len(waves)), 1e-300)
-            for chance, fit, (precision, scorers, occam) in zip(chances, fits, under, strict=True):
-                explained = ((_completed(values[rows], precision) @ scorers) ** 2).sum(axis=0)
+            for chance, fit, (residuals, scorers, occam) in zip(chances, fits, under, strict=True):
+                explained = ((residuals[rows] @ scorers) ** 2).sum(axis=0)
                 df, squares = fit.df[rows, None], (fit.df * fit.variances)[rows, None]
                 gain = -df / 2 * np.log((1 - explained / squares.clip(1e-300)).clip(1e-6))
                 factors += chance[rows, None] * occam * np.exp(gain.clip(max=600))
@@ -93,18 +97,6 @@ class NullModel:
 
         size = np.clip(_FACTORS_PER_CHUNK // len(waves), 150, 2000)
         return np.concatenate(map_chunks(work, len(values), size))
-
-
-def _completed(values: np.ndarray, precision: np.ndarray) -> np.ndarray:
-    """The values with each gap at its conditional mean, where it adds nothing to any projection."""
-    missing = np.isnan(values)
-    if not missing.any():
-        return values
-    filled = np.where(missing, 0.0, values - np.nanmean(values, axis=1, keepdims=True))
-    # The ridge is for a gene that lacks a whole batch.
-    ridged = precision + 1e-9 * np.eye(len(precision))
-    filled[missing] -= Gaps.of(missing).remove(ridged, (filled @ precision)[:, None]).shifts[:, 0]
-    return filled
 
 
 def searched_rows(values: np.ndarray) -> np.ndarray:

@@ -1,8 +1,11 @@
 """What a gene that does not cycle may do over time: a small set of covariances."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from bayescycle.data.design import Design
+from bayescycle.linear.regression import Covariance
 from bayescycle.noise.autoregression import correlation
 
 # These are grids, not thresholds: the genome sets the share of each covariance.
@@ -12,19 +15,28 @@ _SHARED_BY_REPLICATES = (0.0, 0.6, 0.95)
 _TRANSIENT_SIZE, _RESPONSE_SIZE = 8.0, 3.5
 
 
-def noise_covariances(design: Design) -> list[np.ndarray]:
+def noise_covariances(design: Design) -> list[Covariance]:
     """Return covariances over the samples of one environment.
 
     Each is AR(1) noise, of which replicates may share a part, with or without a transient that dies
     away after the first sample, as the shock of a release does. A few more have a delayed response
     instead: a pulse or a switch.
     """
+    return _for_design(tuple(design.times), tuple(design.replicate))
+
+
+# The search, its test and the screen all ask for these, and so does each further environment.
+@lru_cache(maxsize=1)
+def _for_design(times: tuple[float, ...], replicates: tuple[int, ...]) -> list[Covariance]:
+    design, series = (
+        Design(np.array(times), np.zeros(len(times))),
+        np.equal.outer(replicates, replicates),
+    )
     elapsed, span = design.times - design.all_times[0], np.ptp(design.all_times)
     spacing = span / (len(design.all_times) - 1)
     lags = np.abs(elapsed[:, None] - elapsed) / spacing
     # A negative correlation stands for artefacts that alternate from one sample to the next.
     signs = (-1.0) ** (design.time[:, None] + design.time)
-    series = design.replicate[:, None] == design.replicate
     serial = [np.eye(len(design))]
     for rho in _CORRELATIONS:
         matrix = correlation(np, abs(rho), lags) * signs ** (rho < 0) if rho else 1.0 * (lags == 0)
@@ -41,4 +53,4 @@ def noise_covariances(design: Design) -> list[np.ndarray]:
         pulses = np.exp(-(((elapsed[:, None] - peaks) / (0.4 * peaks)) ** 2) / 2)
         patterns = np.c_[pulses, np.tanh((elapsed - delay) / (0.3 * delay)) / 2]
         responses.append(serial[len(serial) // 3] + _RESPONSE_SIZE**2 * patterns @ patterns.T)
-    return [*serial, *(matrix + transient for matrix in serial), *responses]
+    return list(map(Covariance, [*serial, *(matrix + transient for matrix in serial), *responses]))

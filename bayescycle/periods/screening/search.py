@@ -85,14 +85,24 @@ class Search:
             times, weighted, Bounds((near[0], near[1]), 2 * _SIGMAS[-1]), null.nuisance
         )
         period, sigma = float(fit.period[0]), float(fit.sigma[0])
-        factors = null.log_bayes_factors(part.values, wave(times, period, sigma)[None])
-        return cls(period, sigma, _best_rows(factors[:, 0]), evidence)
+        factors = _factors_of_all(part, null, wave(times, period, sigma)[None], len(sample))
+        return cls(period, sigma, _best_rows(factors), evidence)
 
 
 def count_votes(factors: np.ndarray) -> np.ndarray:
     """Return the support for each wave, from the log Bayes factors (genes, waves) of its best."""
     best = np.partition(factors, -min(rules.VOTERS, len(factors)), axis=0)[-rules.VOTERS :]
     return np.logaddexp(0, best).sum(axis=0)
+
+
+def _factors_of_all(part: TimeCourse, null: NullModel, tested: np.ndarray, most: int) -> np.ndarray:
+    """Each gene's evidence for one wave. In a large table, only the `most` promising have any."""
+    rows, factors = np.arange(len(part.genes)), np.full(len(part.genes), -np.inf)
+    if len(rows) > most:
+        first_look = NullModel.independent(null.nuisance).log_bayes_factors(part.values, tested)
+        rows = np.argsort(-first_look[:, 0])[:most]
+    factors[rows] = null.log_bayes_factors(part.values[rows], tested)[:, 0]
+    return factors
 
 
 def _best_rows(factors: np.ndarray) -> np.ndarray:
