@@ -122,13 +122,27 @@ def assert_agrees(found, released, where="result"):
         assert found == released, where
 
 
+def without_rounding_noise(found):
+    """Blank the standard errors of parameters that the likelihood does not depend on.
+
+    In one file the correlations have fallen to 1e-56. The release gives such a parameter no error,
+    or thousands, as the processor happens to round. So all that must hold is that it stays vast.
+    """
+    summary = found["summary"]
+    for row, error in enumerate(summary["se"]):
+        if error is not None and error > 1000:
+            summary["se"][row] = summary["lower"][row] = summary["upper"][row] = None
+    return found
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_format_1_gives_its_released_answers_and_can_be_saved_again(name, tmp_path):
     released = json.loads((FORMAT_1 / f"{name}.json").read_text("utf-8"))
     result = bc.load(FORMAT_1 / f"{name}.nc", families=FAMILIES)
-    assert_agrees(answers(result), released)
     result.save(tmp_path / "again.nc")
-    assert_agrees(answers(bc.load(tmp_path / "again.nc", families=FAMILIES)), released)
+    compared = without_rounding_noise if name == "mixture_fit_own_classes" else dict
+    for each in (result, bc.load(tmp_path / "again.nc", families=FAMILIES)):
+        assert_agrees(compared(answers(each)), compared(released))
 
 
 def test_no_released_file_has_gone_missing():
