@@ -1,22 +1,40 @@
-"""Whole commands, from a new process to the finished report, and the report's share of them."""
+"""Whole commands, from a new process to the finished report."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
-import bayescycle as bc
-from bayescycle.report.common import Run
-from bayescycle.report.cycle import TABLES, write_cycle
+import pandas as pd
+
 from bayescycle.report.files import write_csv
 from bayescycle.studies.vein_grafts import simulate_vein_grafts
-from tests.benchmarks.harness import Row, python_process, timed
+from tests.benchmarks.harness import Row, process, public_data, python_process, rscript
 from tests.report.examples import MARKERS, culture
 
 _NAMED = ("--markers", ",".join(MARKERS))
 
+# The same questions of each gene as the command asks. It draws nothing, and clusters nothing.
+_VOOM = """
+suppressMessages({library(edgeR); library(data.table)}); a <- commandArgs(TRUE)
+table <- fread(a[1]); s <- fread(a[2]); e <- factor(s$environment); w <- 2 * pi * s$time / 24
+y <- calcNormFactors(DGEList(as.matrix(table[, s$sample, with = FALSE]), genes = table[, 1]))
+if (a[4] == "cycle") {
+  design <- model.matrix(~ 0 + e + e:(cos(w) + sin(w) + cos(2 * w) + sin(2 * w)))
+  unit <- diag(10); tests <- list(unit[, c(3, 5)], unit[, c(4, 6)], unit[, c(3, 5)] - unit[, c(4, 6)])
+} else {
+  design <- model.matrix(~ e * factor(s$time))
+  unit <- diag(12); tests <- list(unit[, c(2, 8:12)], unit[, 3:12], unit[, 8:12])
+}
+fit <- lmFit(voomWithQualityWeights(y, design), design)
+test <- function(k) topTable(eBayes(contrasts.fit(fit, k)), n = Inf, sort.by = "none")
+fwrite(rbindlist(lapply(tests, function(k) test(k)[c("gene", "F", "P.Value", "adj.P.Val")])), a[3])
+"""
 
-def _command(job, *arguments, cold=False):
+
+def _command(job, *arguments, cold=False, out=None):
     """The better of two runs, since the first may fill the caches; or one with Numba's empty."""
-    with tempfile.TemporaryDirectory() as out, tempfile.TemporaryDirectory() as empty:
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as empty:
+        out = out or scratch
         caches = [{"NUMBA_CACHE_DIR": empty}] if cold else [{}, {}]
         runs = [python_process("-m", "bayescycle", *arguments, "--out", out, env=e) for e in caches]
         page = max(path.stat().st_size for path in Path(out).rglob("report.html")) / 1e6
@@ -37,45 +55,54 @@ def bench_demo():
     yield _command("demo, first ever run", "demo", cold=True)
 
 
+def bench_against_voom():
+    """The expressed genes of a day in mouse liver, on two diets (Quagliarini et al. 2019)."""
+    if not (sheet := public_data("rhythms/liver_diet.samples.csv")):
+        return
+    counts = pd.read_csv(sheet.with_name("liver_diet.expression.csv.gz"), index_col="gene")
+    counts = counts[(counts.mean(axis=1) >= 10) & ~counts.index.duplicated()]
+    with tempfile.TemporaryDirectory() as folder:
+        table, script, theirs, out = (Path(folder, n) for n in ("a.csv", "a.R", "r.csv", "out"))
+        counts.to_csv(table)
+        script.write_text(_VOOM)
+        for name, file, query in [
+            ("cycle", "genes.csv", "environment == 'HFD'"),
+            ("cluster", "gene_tests.csv", "test == 'environment'"),
+        ]:
+            job = f"`{name}` with its report, liver, {len(counts):,} x 36"
+            row = _command(job, name, table, "--samples", sheet, "--time-unit", "h", out=out)
+            row = replace(row, peer="R: read, voom with quality weights, write", target="2x")
+            if program := rscript("edgeR") and rscript("data.table"):
+                seconds = min(process(program, script, table, sheet, theirs, name)[1] for _ in "12")
+                peer = pd.read_csv(theirs, index_col="gene")[: len(counts)]
+                ours = pd.read_csv(out / file, index_col="gene").query(query)
+                agreement = ours["p_value"].corr(peer["P.Value"], method="spearman")
+                answers = (
+                    f"rank correlation {agreement:.2f}; {(ours['q_value'] <= 0.05).sum():,} calls "
+                    f"against {(peer['adj.P.Val'] <= 0.05).sum():,}"
+                )
+                row = replace(row, peer_seconds=seconds, answers=answers)
+            yield row
+
+
 def bench_cycle():
-    markers = {"with markers": _NAMED}
-    more = {"without markers": (), "--paper": (*_NAMED, "--paper"), "--bayes": (*_NAMED, "--bayes")}
-    for genes, times, missing, runs in [
-        (6000, range(0, 48, 2), 0, markers),
-        (44_158, range(47), 0, markers | more),
-        (44_158, range(47), 0.1, markers),
-        (440_000, range(47), 0, markers),
+    for genes, times, missing, options in [
+        (6000, range(0, 48, 2), 0, _NAMED),
+        (44_158, range(47), 0, ()),
+        (44_158, range(47), 0, (*_NAMED, "--paper")),
+        (44_158, range(47), 0, (*_NAMED, "--bayes")),
+        (44_158, range(47), 0.1, ()),
+        (440_000, range(47), 0, ()),
     ]:
         data = culture(genes - len(MARKERS), times=times, missing=missing).data
+        flags = " ".join(word for word in options if word.startswith("--"))
         with tempfile.TemporaryDirectory() as folder:
-            files = _saved(data, folder)
-            for name, options in runs.items():
-                job = f"cycle, {genes:,} x {len(times)}, {missing:.0%} gaps, {name}"
-                yield _command(job, "cycle", *files, *options)
+            job = f"cycle {flags}, {genes:,} x {len(times)}, {missing:.0%} gaps"
+            yield _command(job, "cycle", *_saved(data, folder), *options)
 
 
 def bench_cluster():
-    plain = {"no options": ()}
-    for genes, missing, runs in [
-        (14_958, 0, plain | {"--bayes": ("--bayes",)}),
-        (14_958, 0.1, plain),
-        (150_000, 0, plain),
-    ]:
+    for genes, missing in [(14_958, 0), (14_958, 0.1), (150_000, 0)]:
         with tempfile.TemporaryDirectory() as folder:
             files = _saved(simulate_vein_grafts(genes, missing=missing).data, folder)
-            for name, options in runs.items():
-                job = f"cluster, {genes:,} x 14, {missing:.0%} gaps, {name}"
-                yield _command(job, "cluster", *files, *options)
-
-
-def bench_report():
-    analysis = bc.find_cycling(culture(44_158 - len(MARKERS)).data, MARKERS)
-    for name in TABLES:
-        getattr(analysis, name)
-    run = Run("cycle", {"data": ["genome.csv"], "seed": 0, "bayes": False}, {})
-
-    def write():
-        with tempfile.TemporaryDirectory() as folder:
-            write_cycle(Path(folder), analysis, None, run)
-
-    yield Row("the files and the report of cycle, 44,158 x 47", timed(write, 2)[1])
+            yield _command(f"cluster, {genes:,} x 14, {missing:.0%} gaps", "cluster", *files)

@@ -23,13 +23,13 @@ def agreement(ours, theirs):
 
 def bench_start_up():
     def fastest(*arguments):
-        return min(python_process(*arguments)[1] for _ in range(5))
+        return min(python_process(*arguments)[1] for _ in range(3))
 
-    pandas, target = fastest("-c", "import pandas"), "at most 1.5x its time"
+    # Public names load on first use, so a bare import would time next to nothing.
     yield Row(
-        "import bayescycle", fastest("-c", "import bayescycle"), "import pandas", pandas, target
+        "Import all that `find_cycling` needs", fastest("-c", "from bayescycle import find_cycling")
     )
-    yield Row("--help", fastest("-m", "bayescycle", "--help"), "import pandas", pandas, target)
+    yield Row("--help", fastest("-m", "bayescycle", "--help"))
 
 
 def bench_reading():
@@ -43,7 +43,7 @@ def bench_reading():
             path = Path(folder) / f"table.{name.lower()}"
             write(table(genes, 47), path)
             data, seconds = timed(lambda path=path: bc.read(path), 3)
-            frame, peer = timed(lambda path=path, read=read: read(path, index_col=0))
+            frame, peer = timed(lambda path=path, read=read: read(path, index_col=0), 3)
             answers = agreement(data.values, frame.to_numpy())
             yield Row(
                 f"Read {name}, {genes:,} x 47",
@@ -60,13 +60,42 @@ def bench_writing():
     data = bc.read(frame)
     with tempfile.TemporaryDirectory() as folder:
         text, saved = Path(folder) / "table.csv", Path(folder) / "fit.nc"
-        _, peer = timed(lambda: frame.to_csv(text))
+        _, peer = timed(lambda: frame.to_csv(text), 3)
         _, seconds = timed(lambda: write_csv(frame.reset_index(), text), 3)
         answers = agreement(pd.read_csv(text, index_col=0).to_numpy(), frame.to_numpy())
         yield Row("Write CSV, 44,158 x 47", seconds, "DataFrame.to_csv", peer, "", answers)
         yield Row("Save 44,158 x 47", timed(lambda: save(data, saved), 3)[1])
         loaded, seconds = timed(lambda: bc.load(saved), 3)
         yield Row("Load 44,158 x 47", seconds, answers=agreement(loaded.values, data.values))
+
+
+def bench_file_for_each_sample():
+    rng, seconds = np.random.default_rng(0), []
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, f"s{number}.txt") for number in range(500)]
+        for path in paths:
+            counts = rng.poisson(50, 20_000)
+            path.write_text("".join(f"gene{i}\t{count}\n" for i, count in enumerate(counts)))
+        for some in (paths[:50], paths):
+            sheet = pd.DataFrame({"sample": [path.stem for path in some], "time": range(len(some))})
+            seconds.append(timed(lambda some=some, sheet=sheet: bc.read(some, sheet), 2)[1])
+    yield Row("Read 500 files of 20,000 genes", seconds[1], "50 files", seconds[0], "at least 0.1x")
+
+
+def bench_enrichment():
+    rng, analysis = (
+        np.random.default_rng(0),
+        bc.find_cycling(bc.studies.simulate_rhythm(20_000).data),
+    )
+    genes = analysis.genes["gene"].to_numpy()
+    sets = {f"set{k}": rng.choice(genes, rng.integers(10, 200), False) for k in range(10_000)}
+    fewer, seconds = (
+        timed(lambda some=some: bc.enrich(analysis, some), 2)[1]
+        for some in (dict(list(sets.items())[:1000]), sets)
+    )
+    yield Row(
+        "Enrichment, 20,000 genes, 10,000 sets", seconds, "1,000 sets", fewer, "at least 0.1x"
+    )
 
 
 def bench_growth():

@@ -1,11 +1,6 @@
-"""Own fits, the screen and the `cycle` command, against many starts, MetaCycle and CosinorPy."""
+"""The search and the screen: against MetaCycle, the paper's many starts, and themselves."""
 
-import os
-import shutil
-import subprocess
-import sys
 import tempfile
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -15,22 +10,24 @@ from sklearn.metrics import roc_auc_score
 import bayescycle as bc
 from bayescycle.periods.estimation.bounds import Bounds
 from bayescycle.periods.estimation.least_squares import fit_each
-from bayescycle.studies.cultures import random_genes, simulate_culture
-from tests.benchmarks.harness import Row, python_process, timed
-from tests.periods.many_starts import least_sse
+from bayescycle.report.cycle import TABLES
+from bayescycle.studies.cultures import (
+    SimulatedCulture,
+    random_genes,
+    simulate_culture,
+    simulate_cultures,
+)
+from tests.benchmarks.harness import (
+    Row,
+    previous_process,
+    process,
+    public_data,
+    python_process,
+    rscript,
+    timed,
+)
 
-GENES = 44_158
-SAMPLE = int(os.environ.get("BAYESCYCLE_BASELINE_GENES", "40"))
-
-OWN_FITS = """
-import sys, numpy as np
-from bayescycle.periods.estimation.bounds import Bounds
-from bayescycle.periods.estimation.least_squares import fit_each
-times = np.arange(47.0)
-fit_each(times, np.load(sys.argv[1]), Bounds.for_times(times))
-"""
-
-# The same curve and the same starts as `least_sse`.
+# The paper's curve, from its 50 random starts.
 MINPACK = """
 suppressMessages(library(minpack.lm)); set.seed(1)
 y <- as.matrix(read.csv(commandArgs(TRUE)[1], row.names = 1)); t <- 0:46
@@ -49,147 +46,120 @@ cat(seconds, sse)
 
 METACYCLE = """
 suppressMessages(library(MetaCycle)); a <- commandArgs(TRUE)
-d <- read.csv(a[1], check.names = FALSE)
+d <- read.csv(a[1], check.names = FALSE); methods <- a[-(1:3)]
 seconds <- system.time(r <- meta2d("data", filestyle = "csv", inDF = d, outputFile = FALSE,
-  timepoints = as.numeric(names(d)[-1]), minper = 49, maxper = 77, cycMethod = c("JTK", "LS")))[3]
-cat("\\n", seconds, r$meta$meta2d_pvalue)
+  timepoints = as.numeric(names(d)[-1]), minper = as.numeric(a[2]), maxper = as.numeric(a[3]),
+  cycMethod = methods, parallelize = TRUE, nCores = parallel::detectCores()))[3]
+cat("\\n", seconds, if (length(methods) > 1) r$meta$meta2d_pvalue else r$JTK$ADJ.P)
 """
 
-COSINOR = """
-import sys, time, pandas as pd
-from CosinorPy import cosinor
-wide = pd.read_csv(sys.argv[1], index_col=0).rename(columns=float)
-long = wide.stack().dropna().rename_axis(["test", "x"]).rename("y").reset_index()
+# Both releases can run this. The first analysis loads the compiled loops.
+LONG_SERIES = """
+import time, numpy as np, bayescycle as bc
+from bayescycle.studies.cultures import random_genes, simulate_culture
+bc.find_cycling(simulate_culture().data).gene_fits
+data = simulate_culture(random_genes(2000), times=np.linspace(0, 140, 700), sigma=0.02).data
 start = time.perf_counter()
-fits = cosinor.fit_group(long, n_components=1, period=62, plot=False).set_index("test")
-print(time.perf_counter() - start, *fits["p"].reindex(wide.index).fillna(1))
+found = bc.find_cycling(data)
+found.genes, found.gene_fits, found.tests
+print(time.perf_counter() - start, found.genes["cycling"].sum(), found.culture["estimate"][0])
 """
 
 
-def run_peer(variable, program, script, table):
-    """Return the seconds and the numbers that a peer prints last, or None if it cannot run."""
-    program = shutil.which(os.environ.get(variable, program))
-    if program is None:
-        return None
+def in_r(program, script, data, *arguments):
+    """Return the seconds and the numbers that a script prints last."""
     with tempfile.TemporaryDirectory() as folder:
-        files = Path(folder, "script"), Path(folder, "data.csv")
+        files = Path(folder, "script.R"), Path(folder, "data.csv")
         files[0].write_text(script)
-        table.to_csv(files[1])
-        process = subprocess.run([program, *files], capture_output=True, text=True, cwd=folder)
-    if process.returncode:
-        return None
-    seconds, *numbers = map(float, process.stdout.strip().splitlines()[-1].split())
+        pd.DataFrame(data.values, pd.Index(data.genes, name="gene"), data.times).to_csv(files[1])
+        printed = process(program, *files, *arguments, cwd=folder)[0]
+    seconds, *numbers = map(float, printed.strip().splitlines()[-1].split())
     return seconds, np.array(numbers)
 
 
-def frame(data):
-    return pd.DataFrame(data.values, pd.Index(data.genes, name="gene"), data.times)
+def analyse(made):
+    """Time every table of `cycle`, and score the calls of the first environment."""
+
+    def tables():
+        analysis = bc.find_cycling(made.data)
+        return {name: getattr(analysis, name) for name in TABLES}
+
+    found, seconds = timed(tables)
+    truly = made.truth["amplitude"].to_numpy() > 0
+    called = found["genes"]["cycling"].to_numpy()[: len(truly)]
+    return seconds, f"FDR {1 - truly[called].mean():.2f}, power {called[truly].mean():.2f}"
 
 
-@cache
-def genome(missing=0.0):
-    return simulate_culture(random_genes(GENES, seed=11), tails=4, missing=missing, seed=11)
-
-
-@cache
-def many_starts():
-    """The seconds that the whole genome would take, from a sample of it, and that sample's SSE."""
-    data, rng = genome().data, np.random.default_rng(0)
-    bounds = Bounds.for_times(data.times)
-    sse, seconds = timed(
-        lambda: [least_sse(data.times, y, bounds, rng) for y in data.values[:SAMPLE]]
-    )
-    return seconds * GENES / SAMPLE, np.array(sse)
-
-
-def no_worse(ours, theirs):
-    ours = ours[: len(theirs)]
-    good, better = (ours <= theirs * (1 + 1e-6)).sum(), (ours < theirs * (1 - 1e-4)).sum()
-    return f"SSE no worse for {good} of {len(theirs)} genes, better for {better}"
-
-
-def command(table, *options):
-    with tempfile.TemporaryDirectory() as folder:
-        table.to_csv(Path(folder, "data.csv"), float_format="%.5g")
-        arguments = ["cycle", Path(folder, "data.csv"), *options, "--out", Path(folder, "out")]
-        return min(python_process("-m", "bayescycle", *arguments)[1:] for _ in range(2))
+def bench_metacycle():
+    """Both sides search the same periods on both cores, and are ranked by their p-values."""
+    if not (path := public_data("cycle/yeast_alpha.csv.gz")):
+        return
+    data, periods = bc.read(path).usable, (42, 84)
+    known = np.isin(data.genes, path.with_name("yeast.known_periodic.txt").read_text().split())
+    bc.find_cycling(simulate_culture(missing=0.1).data).genes  # noqa: B018 (loads compiled loops)
+    genes, seconds = timed(lambda: bc.find_cycling(data, period=periods).genes)
+    ours = roc_auc_score(known, -genes["p_value"].fillna(1))
+    job = f"Search and screen, yeast, {len(data.genes):,} x {len(data.times)}"
+    for name, methods in {"JTK and Lomb–Scargle": ["JTK", "LS"], "JTK alone": ["JTK"]}.items():
+        theirs, answers = None, ""
+        if program := rscript("MetaCycle", "METACYCLE_RSCRIPT"):
+            theirs, p_values = in_r(program, METACYCLE, data, *periods, *methods)
+            answers = f"AUC {ours:.3f} against {roc_auc_score(known, -p_values):.3f}"
+        yield Row(job, seconds, f"MetaCycle, {name}", theirs, "100x", answers)
 
 
 def bench_own_fits():
-    data, gapped = genome().data, genome(0.1).data
-    bounds = Bounds.for_times(data.times)
-    fits, seconds = timed(lambda: fit_each(data.times, data.values, bounds), repeats=2)
-    with tempfile.TemporaryDirectory() as folder:
-        np.save(path := Path(folder, "values.npy"), data.values)
-        _, cold, _ = python_process("-c", OWN_FITS, path, env={"NUMBA_CACHE_DIR": folder})
-        _, warm, peak = python_process("-c", OWN_FITS, path, env={"NUMBA_CACHE_DIR": folder})
-    job, (theirs, sse) = "Own T and σ, 44,158 × 47", many_starts()
-    yield Row(job, seconds, "50 starts, SciPy", theirs, "5,000×", no_worse(fits.sse, sse), peak)
-    if result := run_peer("RSCRIPT", "Rscript", MINPACK, frame(data)[:SAMPLE]):
-        theirs, answers = result[0] * GENES / SAMPLE, no_worse(fits.sse, result[1])
-        yield Row(job, seconds, "50 starts, minpack.lm", theirs, "5,000×", answers)
-    else:
-        yield Row(job, seconds, "50 starts, minpack.lm")
-    yield Row(f"{job}, in a new process", warm)
-    yield Row(f"{job}, first ever run", cold)
-    _, slower = timed(lambda: fit_each(data.times, gapped.values, bounds))
-    yield Row(f"{job}, 10% gaps", slower, "no gaps", seconds, "0.33×")
+    """The peer has no fixed costs, so it is timed on 40 genes and scaled. It has one core."""
+    data = simulate_culture(random_genes(44_158, seed=11), tails=4, seed=11).data
+    bounds, sample = Bounds.for_times(data.times), np.arange(40)
+    fit_each(data.times, data.values[sample], bounds)
+    fits, seconds = timed(lambda: fit_each(data.times, data.values, bounds))
+    theirs, answers = None, ""
+    if program := rscript("minpack.lm"):
+        theirs, sse = in_r(program, MINPACK, data.take(sample))
+        theirs *= len(data.genes) / len(sample)
+        answers = f"as good a fit for {(fits.sse[sample] <= sse * (1 + 1e-6)).sum()} of 40 genes"
+    job, peer = "A period for each gene, 44,158 x 47", "the paper's 50 starts, in minpack.lm"
+    yield Row(job, seconds, peer, theirs, answers=answers)
 
 
-def bench_genome():
-    def screen(simulated):
-        genes, seconds = timed(lambda: bc.find_cycling(simulated.data).genes, repeats=2)
-        truly, called = simulated.truth["amplitude"].to_numpy() > 0, genes["cycling"]
-        return seconds, f"FDR {1 - truly[called].mean():.3f}, power {called[truly].mean():.2f}"
+def bench_long_series():
+    def answer(printed):
+        seconds, calls, period = map(float, printed.split())
+        return seconds, f"{calls:.0f} calls, period {period:.3f}"
 
-    job, (plain, answers) = "Search and screen, 44,158 × 47", screen(genome())
-    yield Row(job, plain, answers=answers)
-    seconds, answers = screen(genome(0.1))
-    yield Row(f"{job}, 10% gaps", seconds, "no gaps", plain, "0.33×", answers)
-    for name, count, design in [
-        ("440,000 × 47", 440_000, {}),
-        ("20,000 × 16 times × 3", 20_000, {"times": np.arange(0, 47, 3), "replicates": 3}),
-        ("2,000 × 700", 2000, {"times": np.linspace(0, 140, 700), "sigma": 0.02}),
+    seconds, answers = answer(python_process("-c", LONG_SERIES)[0])
+    theirs, before = None, previous_process("-c", LONG_SERIES)
+    if before:
+        theirs, then = answer(before[0])
+        answers += f"; then {then}"
+    yield Row("`find_cycling`, 2,000 x 700 times", seconds, "0.1.0", theirs, "3x", answers)
+
+
+def bench_sizes():
+    def gapped(replicates):
+        design = {"times": np.arange(48.0), "replicates": replicates, "missing": 0.3}
+        return simulate_culture(random_genes(3000), **design)
+
+    def environments(count):
+        genes = random_genes(3000, seed=1)
+        cultures = {f"e{number}": {"genes": genes} for number in range(count)}
+        return SimulatedCulture(simulate_cultures(cultures, times=np.arange(0, 48, 3.0)), genes)
+
+    def subjects(count):
+        times = np.arange(0, 24, 4.8)
+        return bc.studies.simulate_rhythm(5000, times=times, replicates=count, subjects=True)
+
+    def genome(genes):
+        return simulate_culture(random_genes(genes), tails=4)
+
+    analyse(simulate_culture(random_genes(1000), missing=0.1))
+    for job, make, large, small in [
+        ("3,000 genes, 30% missing, 480 samples", gapped, 10, 1),
+        ("3,000 genes, 30 environments", environments, 30, 3),
+        ("5,000 genes, 1,000 samples from 200 subjects", subjects, 200, 20),
+        ("440,000 genes x 47", genome, 440_000, 44_000),
     ]:
-        seconds, answers = screen(simulate_culture(random_genes(count), tails=4, **design))
-        yield Row(f"Search and screen, {name}", seconds, answers=answers)
-    seconds, peak = command(frame(genome().data))
-    yield Row(
-        "`cycle`, 44,158 × 47", seconds, "50 starts, SciPy", many_starts()[0], "2,000×", "", peak
-    )
-
-
-def bench_yeast():
-    """On Spellman et al.'s alpha-factor series if BAYESCYCLE_DATA has it, or on its likeness."""
-    if folder := os.environ.get("BAYESCYCLE_DATA"):
-        data = bc.read(Path(folder, "cycle/yeast_alpha.csv.gz"))
-        markers, known = (
-            Path(folder, f"cycle/yeast.{name}.txt").read_text().split()
-            for name in ("markers", "known_periodic")
-        )
-    else:
-        genes = random_genes(6178, duration=119)
-        data = simulate_culture(genes, period=62, times=np.arange(18) * 7, missing=0.04).data
-        known = list(genes.index[genes["amplitude"] > 0])
-        markers = known[:18]
-    table = frame(data)[data.status == "ok"]
-    scored = ~table.index.isin(markers) & (table.isna().mean(axis=1) <= 0.25)
-
-    def area(scores):
-        return roc_auc_score(table.index.isin(known)[scored], -np.asarray(scores, float)[scored])
-
-    genes, seconds = timed(lambda: bc.find_cycling(data, markers).genes, repeats=3)
-    whole, peak = command(frame(data), "--markers", ",".join(markers))
-    ours, job = area(genes["rank"][data.status == "ok"]), f"The screen, {len(table):,} yeast genes"
-    for peer, result in [
-        (
-            "MetaCycle, JTK and Lomb–Scargle",
-            run_peer("METACYCLE_RSCRIPT", "Rscript", METACYCLE, table),
-        ),
-        ("CosinorPy", run_peer("COSINORPY_PYTHON", sys.executable, COSINOR, table)),
-    ]:
-        theirs = result and result[0]
-        answers = f"AUC {ours:.3f} against {area(result[1]):.3f}" if result else ""
-        yield Row(job, seconds, peer, theirs, "100×", answers)
-        yield Row("`cycle` with its report, the same genes", whole, peer, theirs, "15×", "", peak)
-    yield Row(f"{job}, without markers", timed(lambda: bc.find_cycling(data).genes, repeats=3)[1])
+        (seconds, answers), (tenth, _) = analyse(make(large)), analyse(make(small))
+        job = f"`find_cycling`, {job}"
+        yield Row(job, seconds, "a tenth of the size", tenth, "at least 0.1x", answers)
