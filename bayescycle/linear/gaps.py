@@ -77,6 +77,10 @@ class Gaps:
         """
         return Removal(*remove_gaps(precision, self.index, np.ascontiguousarray(weighted)))
 
+    def log_determinants(self, precision: np.ndarray) -> np.ndarray:
+        """Return log det Q_MM alone."""
+        return self.remove(precision, np.zeros((self.genes, 0, len(precision)))).log_determinants
+
 
 @dataclass(frozen=True, eq=False)
 class GapSolver:
@@ -114,11 +118,6 @@ class GapSolver:
         """
         return solve_gaps(self.inverses, self.index, genes, means, distances)
 
-    def shifts(self, residuals: np.ndarray) -> np.ndarray:
-        """Return e for each missing value, given Q r as (genes, samples)."""
-        zero, unused = np.zeros((1, self.samples)), np.zeros((1, len(residuals)))
-        return self.solve(residuals, zero, unused)[:, 0]
-
     def sum_shifts(self, shifts: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return Σ_j w_ji e_ji as (genes, samples), and Σ_i w_ji e_ji as (means, samples)."""
         return sum_shifts(shifts, self.index, weights, self.samples)
@@ -141,28 +140,40 @@ class GapSolver:
 
 
 @compiled
+def _row(offset: int, row: int, size: int) -> int:
+    """Where a row of a block starts. Loops are vectorised only if no index can be negative."""
+    return max(offset + row * size, 0)
+
+
+@compiled
 def invert_blocks(precision: np.ndarray, index: Index, genes: int) -> tuple[np.ndarray, np.ndarray]:
     """Return Q_MM⁻¹ for each pattern, end to end, and log det Q_MM for each gene."""
     rows, patterns, columns, starts, offsets = index
     inverses, by_pattern = np.empty(offsets[-1]), np.zeros(len(starts) - 1)
+    swept = np.empty(len(precision))
     for pattern in range(len(by_pattern)):
-        first, size = starts[pattern], starts[pattern + 1] - starts[pattern]
+        places = columns[starts[pattern] : starts[pattern + 1]]
+        size = len(places)
         block = inverses[offsets[pattern] : offsets[pattern + 1]].reshape(size, size)
         for a in range(size):
-            for b in range(size):
-                block[a, b] = precision[columns[first + a], columns[first + b]]
-        # Gauss–Jordan in place; a positive definite block needs no pivoting.
+            for b in range(a + 1):
+                block[a, b] = precision[places[a], places[b]]
+        # Sweeping every column (Goodnight 1979) leaves minus the inverse, in one triangle.
         for k in range(size):
-            pivot = 1 / block[k, k]
-            by_pattern[pattern] -= np.log(pivot)
-            block[k, k] = 1.0
-            for b in range(size):
-                block[k, b] *= pivot
             for a in range(size):
-                if a != k:
-                    factor, block[a, k] = block[a, k], 0.0
-                    for b in range(size):
-                        block[a, b] -= factor * block[k, b]
+                swept[a] = block[max(a, k), min(a, k)]
+            pivot = 1 / swept[k]
+            by_pattern[pattern] -= np.log(pivot)
+            for a in range(size):
+                factor = swept[a] * pivot
+                for b in range(a + 1):
+                    block[a, b] -= factor * swept[b]
+            for a in range(size):
+                block[max(a, k), min(a, k)] = swept[a] * pivot
+            block[k, k] = -pivot
+        for a in range(size):
+            for b in range(a + 1):
+                block[a, b] = block[b, a] = -block[a, b]
     log_determinants = np.zeros(genes)
     for position in range(len(rows)):
         log_determinants[rows[position]] = by_pattern[patterns[position]]
@@ -216,22 +227,29 @@ def solve_gaps(
     """Subtract bᵀe from `distances` in place, and return e as (missing values, means)."""
     rows, patterns, columns, starts, offsets = index
     sizes, count = starts[1:] - starts[:-1], len(means)
-    shifts, weighted = np.zeros((sizes[patterns].sum(), count)), np.empty((genes.shape[1], count))
-    gap = 0
+    shifts, gap = np.empty((sizes[patterns].sum(), count)), 0
+    weighted, found = np.zeros((count + 3, genes.shape[1])), np.zeros(count + 3)
     for position in range(len(rows)):
         i, pattern = rows[position], patterns[position]
-        first, size, offset = starts[pattern], sizes[pattern], offsets[pattern]
+        start, size = starts[pattern], sizes[pattern]
         for a in range(size):
-            column = columns[first + a]
+            column = columns[start + a]
             for j in range(count):
-                weighted[a, j] = genes[i, column] - means[j, column]
+                weighted[j, a] = genes[i, column] - means[j, column]
         for a in range(size):
-            for b in range(size):
-                entry = inverses[offset + a * size + b]
-                for j in range(count):
-                    shifts[gap + a, j] += entry * weighted[b, j]
+            row = _row(offsets[pattern], a, size)
+            # Four means at a time share each reading of the block, which is what takes the time.
+            for j in range(0, count, 4):
+                first = second = third = fourth = 0.0
+                for b in range(size):
+                    first += inverses[row + b] * weighted[j, b]
+                    second += inverses[row + b] * weighted[j + 1, b]
+                    third += inverses[row + b] * weighted[j + 2, b]
+                    fourth += inverses[row + b] * weighted[j + 3, b]
+                found[j], found[j + 1], found[j + 2], found[j + 3] = first, second, third, fourth
             for j in range(count):
-                distances[j, i] -= shifts[gap + a, j] * weighted[a, j]
+                shifts[gap + a, j] = found[j]
+                distances[j, i] -= found[j] * weighted[j, a]
         gap += size
     return shifts
 

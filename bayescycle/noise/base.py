@@ -1,7 +1,8 @@
 """What a covariance must provide, and the fitting that every covariance then gets."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from bayescycle.arrays import Array, sigmoid
 from bayescycle.data.design import Design
 from bayescycle.family import Family
 from bayescycle.noise.scoring import identifiable, score_steps
+from bayescycle.noise.tangents import Tangents, block_sums, differentiate
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,16 @@ class Covariance(Family, ABC):
         """Return the pattern's parameters by name, on their natural scale."""
         return {f"pattern_{k + 1}": value for k, value in enumerate(parameters)}
 
+    def pattern_tangents(self, parameters: np.ndarray, cells: Design) -> Tangents:
+        """Return the derivatives of `pattern`. A family with many parameters has a quicker way."""
+        return Tangents(cells, differentiate(partial(self.pattern, np, cells=cells), parameters))
+
+    def pattern_gradient(
+        self, parameters: np.ndarray, cells: Design, matrix: np.ndarray
+    ) -> np.ndarray:
+        """Return the gradient of tr(X P), for a symmetric X over the cells."""
+        return self.pattern_tangents(parameters, cells).along(matrix)
+
     def size(self, design: Design) -> int:
         """Return the length of the parameter vector."""
         return 1 + design.replicated + self.pattern_size(design.cells)
@@ -68,12 +80,23 @@ class Covariance(Family, ABC):
             pattern = shared * pattern + (1 - shared) * own
         return xp.exp(2 * parameters[0]) * pattern
 
+    def gradient(
+        self, parameters: np.ndarray, design: Design, weights: np.ndarray | None, matrix: np.ndarray
+    ) -> np.ndarray:
+        """Return the gradient of tr(X Σ), for a symmetric X over the samples."""
+        scale, shared, rest = _split(parameters, design)
+        whole = np.vdot(matrix, self.matrix(np, parameters, design, weights))
+        by_cell, first = scale * shared * block_sums(matrix, design.cell), [2 * whole]
+        if design.replicated:
+            first.append(np.vdot(by_cell, self.pattern(np, rest, design.cells)) - shared * whole)
+        return np.append(first, self.pattern_gradient(rest, design.cells, by_cell))
+
     def update(
         self,
         parameters: np.ndarray,
         design: Design,
         scatter: np.ndarray,
-        contrasts: np.ndarray | None = None,
+        free: np.ndarray | None = None,
         steps: int = 1,
         weights: np.ndarray | None = None,
     ) -> np.ndarray:
@@ -84,27 +107,23 @@ class Covariance(Family, ABC):
         parameters : array
             The current values.
         design : Design
-        scatter : array, shape (r, r)
-            The mean outer product of the residuals' contrasts.
-        contrasts : array, shape (r, samples), optional
-            Orthonormal rows: the combinations of samples that the likelihood sees. By default, all.
+        scatter : array, shape (samples, samples)
+            The mean outer product of the residuals.
+        free : array, shape (samples, columns), optional
+            Orthonormal columns that the likelihood ignores, such as each gene's level.
         steps : int
             The most steps to take, where there is no closed form.
         weights : array, shape (samples,), optional
             The precision of each replicate's own noise.
         """
-        return score_steps(
-            lambda trial: seen(self.matrix(np, trial, design, weights), contrasts),
-            parameters,
-            scatter,
-            steps,
-        )
+        model = partial(self.matrix, np, design=design, weights=weights)
+        slopes = partial(self._slopes, design)
+        return score_steps(model, slopes, parameters, design, scatter, free, steps)
 
-    def count(self, design: Design, contrasts: np.ndarray | None = None) -> int:
-        """Return the number of parameters that the contrasts can determine, for AIC and BIC."""
-        return identifiable(
-            lambda trial: seen(self.matrix(np, trial, design), contrasts), self.size(design)
-        )
+    def count(self, design: Design, free: np.ndarray | None = None) -> int:
+        """Return the number of parameters that can be determined beside `free`, for AIC and BIC."""
+        model, slopes = partial(self.matrix, np, design=design), partial(self._slopes, design)
+        return identifiable(model, slopes, self.size(design), design, free)
 
     def describe(self, parameters: np.ndarray, design: Design) -> dict[str, float]:
         """Return the parameters by name, on their natural scale."""
@@ -114,7 +133,20 @@ class Covariance(Family, ABC):
         named |= self.describe_pattern(parameters[1 + design.replicated :], design.cells)
         return {name: float(value) for name, value in named.items()}
 
+    def _slopes(self, design: Design, parameters: np.ndarray) -> tuple[float, Tangents]:
+        """The `Slopes` of scoring. The derivative of Σ in logit w is s² w P − w Σ."""
+        scale, shared, rest = _split(parameters, design)
+        tangents = self.pattern_tangents(rest, design.cells)
+        first = [self.pattern(np, rest, design.cells)] if design.replicated else []
+        return scale * shared, replace(tangents, whole=[*first, *tangents.whole])
 
-def seen(matrix: np.ndarray, contrasts: np.ndarray | None) -> np.ndarray:
+
+def _split(parameters: np.ndarray, design: Design) -> tuple[float, float, np.ndarray]:
+    """Return s², w and the pattern's parameters."""
+    shared = sigmoid(np, parameters[1]) if design.replicated else 1.0
+    return np.exp(2 * parameters[0]), shared, parameters[1 + design.replicated :]
+
+
+def seen(matrix: np.ndarray, contrasts: np.ndarray) -> np.ndarray:
     """Return the covariance of the contrasts."""
-    return matrix if contrasts is None else contrasts @ matrix @ contrasts.T
+    return contrasts @ matrix @ contrasts.T

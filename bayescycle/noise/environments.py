@@ -1,6 +1,7 @@
 """Ways to join times and environments in one covariance."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from bayescycle.data.design import Design
 from bayescycle.noise.base import Covariance
 from bayescycle.noise.serial import AR1
 from bayescycle.noise.simple import Unstructured
-from bayescycle.noise.time import TimeCovariance, describe_environments, product
+from bayescycle.noise.tangents import Tangents, differentiate
+from bayescycle.noise.time import TimeCovariance, describe_environments, product, product_tangents
 
 _OVER_TIME = "a covariance over time, such as AR1()"
 _AR1, _UNSTRUCTURED = AR1(), Unstructured()
@@ -45,6 +47,10 @@ class Separable(Covariance):
         between = self.environment.over_time(xp, parameters[split:], _places(cells))
         return product(within, between, cells)
 
+    def pattern_tangents(self, parameters: np.ndarray, cells: Design) -> Tangents:
+        between = partial(self.environment.over_time, np, times=_places(cells))
+        return product_tangents(self.time, between, parameters, cells)
+
     def describe_pattern(self, parameters: np.ndarray, cells: Design) -> dict[str, float]:
         split = self.time.time_size(cells.all_times)
         between = self.environment.over_time(np, parameters[split:], _places(cells))
@@ -77,6 +83,19 @@ class PerEnvironment(Covariance):
         # Cells are ordered by environment, so the blocks' entries fill the mask in reading order.
         same = cells.environment[:, None] == cells.environment
         return xp.concatenate(entries)[same.cumsum().reshape(same.shape) * same]
+
+    def pattern_tangents(self, parameters: np.ndarray, cells: Design) -> Tangents:
+        # Each parameter moves the block of one environment alone.
+        whole, start = np.zeros((len(parameters), len(cells), len(cells))), 0
+        for k, (times, part) in enumerate(self._parts(cells)):
+            within, variance = partial(self.time.over_time, np, times=times), 1.0
+            own = slice(start, start := start + len(times))
+            if k:
+                variance = np.exp(2 * parameters[k - 1])
+                whole[k - 1, own, own] = 2 * variance * within(parameters[part])
+            for at, slope in enumerate(differentiate(within, parameters[part]), part.start):
+                whole[at, own, own] = variance * slope
+        return Tangents(cells, list(whole))
 
     def describe_pattern(self, parameters: np.ndarray, cells: Design) -> dict[str, float]:
         named: dict[str, float] = {}

@@ -11,7 +11,7 @@ from bayescycle.curves.scales import typical_gap
 from bayescycle.data.design import Design
 from bayescycle.noise.base import seen
 from bayescycle.noise.scoring import profile
-from bayescycle.noise.simple import FreeCovariance, free_form
+from bayescycle.noise.simple import FreeCovariance, free_form, visible_cells
 
 # Lags are pooled on a grid this much finer than the bandwidth, which keeps long series cheap. The
 # ratio is irrational so that no round lag sits on the edge of a bin.
@@ -49,30 +49,29 @@ class KernelCovariance(FreeCovariance):
         parameters: np.ndarray,
         design: Design,
         scatter: np.ndarray,
-        contrasts: np.ndarray | None = None,
+        free: np.ndarray | None = None,
         steps: int = 1,
         weights: np.ndarray | None = None,
     ) -> np.ndarray:
         """Return the estimate at its best scale, unless the current parameters fit better."""
-        options = [parameters, self.estimate(design, scatter, contrasts)]
-        fits = [
-            profile(seen(self.matrix(np, p, design, weights), contrasts), scatter) for p in options
-        ]
-        best = int(fits[1][0] <= fits[0][0])
-        return options[best] + np.eye(1, len(parameters))[0] * np.log(fits[best][2]) / 2
+        options = [parameters, self.estimate(design, scatter, free)]
+        fits = [profile(self.matrix(np, p, design, weights), scatter, free) for p in options]
+        best = int(fits[1].misfit <= fits[0].misfit)
+        return options[best] + np.eye(1, len(parameters))[0] * np.log(fits[best].scale) / 2
 
     def estimate(
-        self, design: Design, scatter: np.ndarray, contrasts: np.ndarray | None = None
+        self, design: Design, scatter: np.ndarray, free: np.ndarray | None = None
     ) -> np.ndarray:
         """Return the parameters of the smoothed estimate itself."""
-        contrasts = np.eye(len(design)) if contrasts is None else contrasts
-        products = seen(scatter, contrasts.T)
+        projector = np.eye(len(design)) - (0 if free is None else free @ free.T)
+        products = seen(scatter, projector)
+        total = np.trace(products)
         average = (design.membership / design.membership.sum(axis=0)).T
         own = 0.0
         if design.replicated:
             within = np.trace(products - design.membership @ average @ products)
-            own = max(within / (len(design) - len(design.cells)), 1e-10 * np.trace(scatter))
-        visible = average @ contrasts.T @ contrasts @ design.membership
+            own = max(within / (len(design) - len(design.cells)), 1e-10 * total)
+        visible = average @ projector @ design.membership
         products = seen(products, average) - own * seen(average @ average.T, visible)
 
         # Removing a gene's level distorts the products. Each round restores what the current
@@ -86,17 +85,16 @@ class KernelCovariance(FreeCovariance):
                 shared[rows, columns] = shared[columns, rows] = smooth[bins]
 
         # The likelihood ignores the hidden directions: keep them from looking negative.
-        variance = np.trace(scatter) / len(scatter)
+        variance = total / np.trace(projector)
         hidden = np.eye(len(shared)) - visible
         values, vectors = np.linalg.eigh(shared + variance * len(shared) * hidden @ hidden.T)
         floor = max(-values[0], 1e-3 * variance)
         return free_form((vectors * values.clip(floor)) @ vectors.T, own)
 
-    def count(self, design: Design, contrasts: np.ndarray | None = None) -> int:
+    def count(self, design: Design, free: np.ndarray | None = None) -> int:
         smoothers = self._smoothers(design.cells)
         trace = sum(weights.diagonal() @ np.bincount(bins) for *_, bins, weights in smoothers)
-        loading = design.membership if contrasts is None else contrasts @ design.membership
-        hidden = len(design.cells) - int(np.linalg.matrix_rank(loading, tol=1e-8))
+        hidden = len(design.cells) - visible_cells(design, free)
         return max(round(trace) - hidden * (hidden + 1) // 2, 1) + design.replicated
 
     def _smoothers(self, cells: Design) -> Iterator[tuple[np.ndarray, ...]]:

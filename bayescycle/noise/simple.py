@@ -8,8 +8,15 @@ import numpy as np
 
 from bayescycle.arrays import Array
 from bayescycle.data.design import Design
-from bayescycle.noise.base import Covariance, seen
-from bayescycle.noise.time import TimeCovariance, free_matrix, free_parameters, free_size
+from bayescycle.noise.base import Covariance
+from bayescycle.noise.tangents import Tangents
+from bayescycle.noise.time import (
+    TimeCovariance,
+    free_gradient,
+    free_matrix,
+    free_parameters,
+    free_size,
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,9 @@ class Spherical(TimeCovariance):
 
     def pattern(self, xp: Any, parameters: Array, cells: Design) -> Array:
         return xp.eye(len(cells))
+
+    def pattern_tangents(self, parameters: np.ndarray, cells: Design) -> Tangents:
+        return Tangents(cells, [])
 
     def describe_pattern(self, parameters: np.ndarray, cells: Design) -> dict[str, float]:
         return {}
@@ -62,11 +72,16 @@ class FreeCovariance(Covariance):
     def pattern(self, xp: Any, parameters: Array, cells: Design) -> Array:
         return free_matrix(xp, parameters, len(cells))
 
+    def pattern_gradient(
+        self, parameters: np.ndarray, cells: Design, matrix: np.ndarray
+    ) -> np.ndarray:
+        return free_gradient(parameters, matrix)
+
     def describe_pattern(self, parameters: np.ndarray, cells: Design) -> dict[str, float]:
         return {}
 
     @abstractmethod
-    def count(self, design: Design, contrasts: np.ndarray | None = None) -> int:
+    def count(self, design: Design, free: np.ndarray | None = None) -> int:
         """Return the number of parameters that the estimate spends."""
 
 
@@ -88,36 +103,35 @@ class Unstructured(FreeCovariance, TimeCovariance):
         parameters: np.ndarray,
         design: Design,
         scatter: np.ndarray,
-        contrasts: np.ndarray | None = None,
+        free: np.ndarray | None = None,
         steps: int = 1,
         weights: np.ndarray | None = None,
     ) -> np.ndarray:
         """Return the maximum, which has a closed form as in probabilistic PCA."""
-        if weights is not None:
-            # Among these contrasts, the replicates' own noise is white again.
-            contrasts = np.eye(len(design)) if contrasts is None else contrasts
-            whitener = np.linalg.inv(np.linalg.cholesky(contrasts / weights @ contrasts.T))
-            contrasts, scatter = whitener @ contrasts, seen(scatter, whitener)
-        left, sizes, right = np.linalg.svd(_loading(design, contrasts))
+        # On this scale the replicates' own noise is white.
+        roots = (np.ones(len(design)) if weights is None else np.sqrt(weights))[:, None]
+        scatter = roots * scatter * roots.T
+        free = np.zeros((len(design), 0)) if free is None else np.linalg.qr(roots * free).Q
+        left, sizes, right = np.linalg.svd(_beside(free, roots * design.membership), False)
         rank = np.count_nonzero(sizes > 1e-8)
         span, hidden = left[:, :rank], right[rank:]
         variances, axes = np.linalg.eigh(span.T @ scatter @ span)
-        typical = np.trace(scatter) / len(scatter)
+        total = np.trace(scatter) - np.vdot(free, scatter @ free)
+        dimensions = len(design) - free.shape[1]
+        typical = total / dimensions
         # Identical samples would otherwise make the matrix singular.
         floor, own = 1e-8 * typical, 0.0
         if design.replicated:
             # Directions that vary less than replicates do hold nothing else, and join them.
-            within = np.trace(scatter) - variances.sum()
-            pooled = within + np.append(0, variances.cumsum())
-            own = max((pooled / (len(scatter) - rank + np.arange(rank + 1))).min(), floor)
+            pooled = total - variances.sum() + np.append(0, variances.cumsum())
+            own = max((pooled / (dimensions - rank + np.arange(rank + 1))).min(), floor)
         back = right[:rank].T / sizes[:rank] @ axes
         shared = back * (variances - own).clip(floor) @ back.T + typical * hidden.T @ hidden
         return free_form(shared, own)
 
-    def count(self, design: Design, contrasts: np.ndarray | None = None) -> int:
-        loading = _loading(design, contrasts)
-        rank = int(np.linalg.matrix_rank(loading, tol=1e-8))
-        return rank * (rank + 1) // 2 + (rank < len(loading))
+    def count(self, design: Design, free: np.ndarray | None = None) -> int:
+        rank = visible_cells(design, free)
+        return rank * (rank + 1) // 2 + (rank < len(design) - (0 if free is None else len(free.T)))
 
 
 def free_form(shared: np.ndarray, own: float) -> np.ndarray:
@@ -126,6 +140,10 @@ def free_form(shared: np.ndarray, own: float) -> np.ndarray:
     return np.concatenate([[np.log(shared[0, 0] + own) / 2], logit, free_parameters(shared)])
 
 
-def _loading(design: Design, contrasts: np.ndarray | None) -> np.ndarray:
-    """Return the matrix that takes values in the cells to the contrasts of the samples."""
-    return design.membership if contrasts is None else contrasts @ design.membership
+def visible_cells(design: Design, free: np.ndarray | None) -> int:
+    """Return the number of patterns over the cells that the `free` columns cannot make."""
+    return int(np.linalg.matrix_rank(_beside(free, design.membership), tol=1e-8))
+
+
+def _beside(free: np.ndarray | None, columns: np.ndarray) -> np.ndarray:
+    return columns if free is None else columns - free @ (free.T @ columns)

@@ -1,8 +1,9 @@
 """Covariances over time alone, and their product with a covariance between environments."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from bayescycle.arrays import Array
 from bayescycle.data.design import Design
 from bayescycle.noise.base import Covariance
+from bayescycle.noise.tangents import Tangents, differentiate
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class TimeCovariance(Covariance):
         within = self.over_time(xp, parameters[:split], cells.all_times)
         return product(within, free_matrix(xp, parameters[split:], len(cells.names)), cells)
 
+    def pattern_tangents(self, parameters: np.ndarray, cells: Design) -> Tangents:
+        between = partial(free_matrix, np, rows=len(cells.names))
+        return product_tangents(self, between, parameters, cells)
+
     def describe_pattern(self, parameters: np.ndarray, cells: Design) -> dict[str, float]:
         split = self.time_size(cells.all_times)
         between = free_matrix(np, parameters[split:], len(cells.names))
@@ -55,6 +61,22 @@ def product(within: Array, between: Array, cells: Design) -> Array:
     """Return the rows and columns of `between` ⊗ `within` that belong to the cells."""
     time, environment = cells.time, cells.environment
     return within[time[:, None], time] * between[environment[:, None], environment]
+
+
+def product_tangents(
+    time: TimeCovariance,
+    between: Callable[[np.ndarray], np.ndarray],
+    parameters: np.ndarray,
+    cells: Design,
+) -> Tangents:
+    """Return the derivatives of `product`, in the parameters of `time` and then of `between`."""
+    own, others = np.split(parameters, [time.time_size(cells.all_times)])
+    within, across = partial(time.over_time, np, times=cells.all_times), between(others)
+    whole = [product(derivative, across, cells) for derivative in differentiate(within, own)]
+    if not len(others):
+        return Tangents(cells, whole)
+    over_cells = within(own)[cells.time[:, None], cells.time]
+    return Tangents(cells, whole, differentiate(between, others), over_cells)
 
 
 def describe_environments(between: np.ndarray, names: tuple[str, ...]) -> dict[str, float]:
@@ -78,10 +100,18 @@ def free_matrix(xp: Any, parameters: Array, rows: int) -> Array:
     """
     if rows == 1:
         return xp.ones((1, 1))
-    positions, below, diagonal = _triangle(rows)
-    entries = parameters[positions]
-    root = entries * below + xp.exp(entries * diagonal) * np.eye(rows)
+    root = _free_root(xp, parameters, rows)
     return root @ root.T
+
+
+def free_gradient(parameters: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Return the gradient of tr(X `free_matrix`), for a symmetric X."""
+    if len(matrix) == 1:
+        return np.zeros(0)
+    root = _free_root(np, parameters, len(matrix))
+    slopes = 2 * matrix @ root
+    np.fill_diagonal(slopes, slopes.diagonal() * root.diagonal())
+    return slopes[np.tril_indices(len(root))][1:]
 
 
 def free_parameters(matrix: np.ndarray) -> np.ndarray:
@@ -89,6 +119,12 @@ def free_parameters(matrix: np.ndarray) -> np.ndarray:
     root = np.linalg.cholesky(matrix / matrix[0, 0])
     np.fill_diagonal(root, np.log(root.diagonal()))
     return root[np.tril_indices(len(root))][1:]
+
+
+def _free_root(xp: Any, parameters: Array, rows: int) -> Array:
+    positions, below, diagonal = _triangle(rows)
+    entries = parameters[positions]
+    return entries * below + xp.exp(entries * diagonal) * np.eye(rows)
 
 
 @cache

@@ -60,7 +60,6 @@ def test_shifts_lead_to_the_conditional_means():
         expected[:, i, gap] = residuals[:, gap] - residuals[:, ~gap] @ regression
     solver, shifts, _ = solve(PRECISION)
     np.testing.assert_allclose(shifts.T, expected[:, MISSING])
-    np.testing.assert_allclose(solver.shifts((VALUES - MEANS[0]) @ PRECISION), expected[0, MISSING])
     removal = Gaps.of(MISSING).remove(PRECISION, (VALUES[:, None] - MEANS) @ PRECISION)
     np.testing.assert_allclose(removal.shifts.T, expected[:, MISSING])
 

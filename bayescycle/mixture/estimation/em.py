@@ -69,21 +69,21 @@ def m_step(e_step: EStep, pattern_steps: int = 1, curves: CurveStep = free_curve
         change = change @ whitening.projector(structure.effect_basis.T).T
         new = replace(new, effects=old.effects + change)
         moves = np.vstack([moves, change @ structure.effect_basis])
-    explained = moves.T @ (e_step.totals - e_step.gram @ moves / 2)
-    explained += explained.T
+    # The moves take movesᵀ pulls, and its transpose, from the scatter.
+    pulls = e_step.totals - e_step.gram @ moves / 2
 
     # Dividing by the weights' sum, not the genes', is parameter-expanded EM: faster, as safe.
     total_weight = e_step.tail_weights.sum(axis=1).sum()
     if pattern_steps and len(old.covariance) > 1:
-        contrasts = structure.contrasts
-        scatter = contrasts @ (e_step.scatter - explained) @ contrasts.T / total_weight
+        explained = moves.T @ pulls
+        scatter = (e_step.scatter - explained - explained.T) / total_weight
         # Identical samples would otherwise make the covariance singular.
-        scatter += 1e-12 * np.exp(2 * old.covariance[0]) * np.eye(len(scatter))
+        scatter.flat[:: len(scatter) + 1] += 1e-12 * np.exp(2 * old.covariance[0])
         covariance = structure.covariance.update(
             old.covariance,
             structure.design,
             scatter,
-            contrasts,
+            structure.layout.free,
             pattern_steps,
             structure.layout.weights,
         )
@@ -92,7 +92,7 @@ def m_step(e_step: EStep, pattern_steps: int = 1, curves: CurveStep = free_curve
         covariance = new.covariance
     else:
         misfit = np.vdot(e_step.tail_weights, e_step.distances)
-        misfit -= np.vdot(explained, e_step.precision)
+        misfit -= 2 * np.vdot(moves @ whitening.precision, pulls) * np.exp(-2 * old.covariance[0])
         ratio = misfit / (total_weight * np.mean(e_step.likelihood.dimensions))
         covariance = np.append(old.covariance[0] + np.log(max(ratio, 1e-6)) / 2, old.covariance[1:])
     log_sd = max(covariance[0], e_step.likelihood.least_log_sd)

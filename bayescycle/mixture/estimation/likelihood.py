@@ -3,8 +3,10 @@
 `density` has the formula. Missing values are integrated out exactly, by `bayescycle.linear.gaps`.
 """
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from bayescycle.mixture.estimation.density import (
 )
 from bayescycle.mixture.estimation.observations import Observations
 from bayescycle.mixture.estimation.structure import Parameters, Structure
+from bayescycle.noise.factors import Factors
 from bayescycle.noise.tails import Gaussian
 
 # Smaller probabilities change no sum, and would slow the arithmetic down as denormal numbers.
@@ -48,11 +51,22 @@ class Whitening:
     def __init__(self, structure: Structure, observations: Observations, pattern: np.ndarray):
         self.structure, self.observations, self.pattern = structure, observations, pattern
         matrix = structure.matrix(np, np.append(0.0, pattern))
-        self.whitener, self.log_determinant = structure.whitener(np, matrix)
-        self.precision = self.whitener.T @ self.whitener
+        self.whitener, self.precision, self.log_determinant, _ = Factors.of(
+            matrix, structure.layout.free
+        )
         self.gaps = observations.gaps.under(self.precision) if observations.gaps else None
         if self.gaps:
             self.log_determinant = self.log_determinant + self.gaps.log_determinants
+
+    def under(self, structure: Structure) -> Self:
+        """Return the same for another mean or other tails, with all that they do not change."""
+        if structure is self.structure:
+            return self
+        other = copy(self)
+        other.structure = structure
+        if structure.mean != self.structure.mean:
+            vars(other).pop("_linear_factors", None)
+        return other
 
     def quadratic_form(self, values: np.ndarray) -> QuadraticForm:
         """Return Q y and yᵀQ y for each row y."""
@@ -68,27 +82,49 @@ class Whitening:
         """Return the matrix that takes a profile to its generalised least-squares coefficients."""
         return np.linalg.pinv(self.whitener @ basis, rtol=_RANK_TOLERANCE) @ self.whitener
 
-    @cached_property
+    @property
     def linear_projector(self) -> np.ndarray:
         """`projector` for a mean with no nonlinear parameters."""
-        return self.projector(self.structure.linear_basis)
+        return self._linear_factors[0]
+
+    @property
+    def linear_axes(self) -> np.ndarray:
+        """The matrix that takes profiles to white coordinates, in the span of such a mean."""
+        return self._linear_factors[1]
+
+    @cached_property
+    def _linear_factors(self) -> tuple[np.ndarray, np.ndarray]:
+        left, sizes, right = np.linalg.svd(self.whitener @ self.structure.linear_basis, False)
+        kept = sizes > _RANK_TOLERANCE * sizes[0]
+        axes = self.whitener.T @ left[:, kept]
+        return right[kept].T / sizes[kept] @ axes.T, axes
 
 
 class Likelihood:
-    """A structure and the genes that it is to explain. Call it with parameters for an E-step."""
+    """A structure and the genes that it is to explain. Call it with parameters for an E-step.
 
-    def __init__(self, structure: Structure, observations: Observations):
+    `like` is a likelihood of the same genes and layout. They share the work that they can.
+    """
+
+    def __init__(
+        self, structure: Structure, observations: Observations, like: "Likelihood | None" = None
+    ):
         self.structure, self.observations = structure, observations
-        self._whitening: Whitening | None = None
         gaps = observations.gap_counts if observations.gaps else 0
-        self.dimensions = len(structure.contrasts) - gaps
-        self.constant = structure.tails.log_constant(self.dimensions)
-        if observations.gaps and structure.layout.free.size:
+        self.dimensions = structure.dimensions - gaps
+        self._recent: list[Whitening] = like._recent if like else []
+        self._log_jacobian: np.ndarray | float = like._log_jacobian if like else self._jacobian()
+        self.constant = structure.tails.log_constant(self.dimensions) + self._log_jacobian
+
+    def _jacobian(self) -> np.ndarray | float:
+        """The part of each gene's log density that no family changes."""
+        genes, free, total = self.observations, self.structure.layout.free, np.zeros(())
+        if genes.gaps and free.size:
             # This makes the density that of orthonormal contrasts among the observed samples.
-            projector = structure.contrasts.T @ structure.contrasts
-            self.constant += observations.gaps.under(projector).log_determinants / 2
-        if observations.variances is not None:
-            self.constant = self.constant - self.dimensions * np.log(observations.variances) / 2
+            total = genes.gaps.log_determinants(np.eye(len(free)) - free @ free.T) / 2
+        if genes.variances is not None:
+            total = total - self.dimensions * np.log(genes.variances) / 2
+        return total
 
     @property
     def expects_strays(self) -> bool:
@@ -103,9 +139,17 @@ class Likelihood:
 
     def whitening(self, covariance: np.ndarray) -> Whitening:
         """Return the whitening for these covariance parameters."""
-        if self._whitening is None or not np.array_equal(self._whitening.pattern, covariance[1:]):
-            self._whitening = Whitening(self.structure, self.observations, covariance[1:])
-        return self._whitening
+        recent, family, pattern = self._recent, self.structure.covariance, covariance[1:]
+        for known in recent:
+            if known.structure.covariance == family and np.array_equal(known.pattern, pattern):
+                recent.remove(known)
+                recent.append(known.under(self.structure))
+                break
+        else:
+            # Two are kept, since a search returns to its best fit after each rival.
+            del recent[:-1]
+            recent.append(Whitening(self.structure, self.observations, pattern))
+        return recent[-1]
 
     def adjusted(self, effects: np.ndarray) -> np.ndarray:
         """Return the values less the effects of the covariates."""
@@ -257,7 +301,9 @@ class EStep:
         if self.weights is self.probabilities and values is observations.values:
             own = observations.moments
         else:
-            own = values.T @ (values * self._gene_weights[:, None])
+            # A matrix times its own transpose costs half as much as any other product.
+            scaled = values * np.sqrt(self._gene_weights)[:, None]
+            own = scaled.T @ scaled
         scatter, cross = own + means.T * self.total_weights @ means, means.T @ self._value_totals
         if (gaps := self.whitening.gaps) and self.shifts is not None:
             by_gene, by_cluster = self._shift_sums

@@ -170,5 +170,6 @@ def _guess_gaps(observations: Observations) -> Observations:
     scatter = centred.T @ centred / len(values)
     ridge = (0.05 + len(scatter) / len(values)) * (scatter.diagonal().mean() or 1.0)
     precision = np.linalg.inv(scatter + ridge * np.eye(len(scatter)))
-    values[observations.missing] -= observations.gaps.under(precision).shifts(centred @ precision)
+    removal = observations.gaps.remove(precision, (centred @ precision)[:, None])
+    values[observations.missing] -= removal.shifts[:, 0]
     return replace(observations, values=values)

@@ -22,11 +22,9 @@ def gradient(e_step: EStep, jacobian: np.ndarray | None = None) -> np.ndarray:
     curves = (mean_scores[:, None] @ jacobian)[:, 0]
     width = parameters.coefficients.shape[1]
     excess = precision @ e_step.scatter @ precision - len(e_step.values) * precision
-
-    def projected(trial: np.ndarray) -> np.ndarray:
-        return np.vdot(excess, structure.matrix(np, trial)) / 2
-
-    steps = np.full(len(parameters.covariance), _DIFFERENCE)
+    noise = structure.covariance.gradient(
+        parameters.covariance, structure.design, structure.layout.weights, excess / 2
+    )
     spreads = parameters.spreads
     if spreads.size:
         excesses = e_step.tail_weights * e_step.distances
@@ -38,7 +36,7 @@ def gradient(e_step: EStep, jacobian: np.ndarray | None = None) -> np.ndarray:
         curves[:, width:],
         effect_scores @ structure.effect_basis.T,
         spreads,
-        numerical_jacobian(projected, parameters.covariance, steps),
+        noise,
     ).vector
 
 
@@ -108,15 +106,13 @@ def _louis_terms(e_step: EStep, jacobian: np.ndarray) -> tuple[np.ndarray, np.nd
         zip(e_step.probabilities, e_step.weights, strict=True)
     ):
         blocks = [jacobian[j], *bases]
-        mean_scores = e_step.residuals(j) @ e_step.precision
-        own = np.hstack(
-            [x[:, None] * (mean_scores @ b) for x, b in zip(regressors.T, blocks, strict=True)]
-        )
+        residuals = e_step.residuals(j)
+        pairs = list(zip(regressors.T, blocks, strict=True))
+        own = np.hstack([x[:, None] * (residuals @ (e_step.precision @ b)) for x, b in pairs])
         at = np.append(parameters.curve_positions(j), positions.effects)
         shift, total = np.eye(len(shares))[j] - shares, weights @ own
         scores[:, positions.logits] += np.outer(probabilities, shift)
         scores[:, at] += own * weights[:, None]
-        pairs = list(zip(regressors.T, blocks, strict=True))
         complete = np.block(
             [
                 [a.T @ _total_precision(e_step, weights * x * y) @ b for y, b in pairs]

@@ -88,8 +88,7 @@ class Subsample:
         self.axes = whitening.whitener.T
         if not structure.mean.shape_size:
             # Centres can differ only within the span of the basis.
-            span, sizes, _ = np.linalg.svd(whitening.whitener @ structure.linear_basis, False)
-            self.axes = self.axes @ span[:, sizes > 1e-10 * sizes[0]]
+            self.axes = whitening.linear_axes
         self.points = self.coordinates(self.values)
 
     def coordinates(self, profiles: np.ndarray) -> np.ndarray:
@@ -136,10 +135,7 @@ class Subsample:
 
     def run(self, centres: np.ndarray, iterations: int = _ITERATIONS) -> ShortRuns:
         """Run EM from centres of shape (runs, clusters, coordinates)."""
-        tails, dimensions = (
-            self.likelihood.structure.tails,
-            len(self.likelihood.structure.contrasts),
-        )
+        tails, dimensions = self.likelihood.structure.tails, self.likelihood.structure.dimensions
         distances, total = self._distances(centres, self.squares), self.weights.sum()
         variance = distances.min(axis=1) @ self.weights / (total * dimensions)
         counts = np.full(centres.shape[:2], total / centres.shape[1], np.float32)
@@ -230,14 +226,12 @@ def split_and_merge(e_step: EStep) -> Parameters | None:
         if np.count_nonzero(near) > 2 * _LEAST_GENES:
             residuals = e_step.residuals(j, near) - (means[j] - e_step.means[j])
             residuals *= np.sqrt(weights[near, None] / e_step.tail_weights[j].sum())
-            white = residuals @ whitener.T
-            sizes, axes = np.linalg.eigh(white.T @ white)
-            top_variances[j] = max(sizes[-1], 1)
-            steps[j] = (
-                white @ axes[:, -1] @ residuals * np.sqrt(top_variances[j] - 1) / top_variances[j]
-            ) * np.sqrt(e_step.tail_weights[j].sum() / total_weights[j])
+            size, along = _longest_axis(residuals @ whitener.T)
+            top_variances[j] = max(size, 1)
+            steps[j] = along @ residuals * np.sqrt(top_variances[j] - 1) / top_variances[j]
+            steps[j] *= np.sqrt(e_step.tail_weights[j].sum() / total_weights[j])
     gains = e_step.counts * (top_variances - 1 - np.log(top_variances)) / 2
-    if gains.max() < 2 * len(whitener) + 5:
+    if gains.max() < 2 * e_step.likelihood.structure.dimensions + 5:
         return None
     split, centres, shares = gains.argmax(), means @ whitener.T, parameters.proportions.copy()
     costs = ((centres[:, None] - centres) ** 2).sum(axis=-1) / (
@@ -253,6 +247,15 @@ def split_and_merge(e_step: EStep) -> Parameters | None:
     means[split] -= steps[split]
     shares[pair], shares[split] = (shares[pair].sum(), shares[split] / 2), shares[split] / 2
     return from_means(e_step.likelihood, means, shares, parameters.covariance, parameters.effects)
+
+
+def _longest_axis(points: np.ndarray) -> tuple[float, np.ndarray]:
+    """Return the points' sum of squares along their first principal axis, and their scores."""
+    if len(points) < points.shape[1]:
+        sizes, scores = np.linalg.eigh(points @ points.T)
+        return sizes[-1], scores[:, -1] * np.sqrt(sizes[-1])
+    sizes, axes = np.linalg.eigh(points.T @ points)
+    return sizes[-1], points @ axes[:, -1]
 
 
 def best_start(

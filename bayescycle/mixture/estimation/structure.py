@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
+from itertools import accumulate, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -139,6 +140,11 @@ class Structure:
         """Orthonormal rows that span what the likelihood sees."""
         return self.layout.contrasts
 
+    @property
+    def dimensions(self) -> int:
+        """The number of those contrasts."""
+        return len(self.design) - self.layout.free.shape[1]
+
     @cached_property
     def effect_basis(self) -> np.ndarray:
         """What a covariate can do, in rows: shift the gene (Eq. 1) or, if centred, each cell."""
@@ -149,7 +155,11 @@ class Structure:
     @cached_property
     def linear_basis(self) -> np.ndarray:
         """The basis of a family with no nonlinear parameters, as (samples, coefficients)."""
-        return self.layout.relative_basis(design_basis(np, self.mean, self.design))
+        return self.layout.relative_basis(self._linear_columns)
+
+    @cached_property
+    def _linear_columns(self) -> np.ndarray:
+        return design_basis(np, self.mean, self.design)
 
     def basis(self, xp: Any, shapes: Array) -> Array:
         """Return the basis at the samples, with a leading axis for clusters if it has shapes."""
@@ -183,7 +193,10 @@ class Structure:
         return np.concatenate(blocks, axis=-1)
 
     def whitener(self, xp: Any, matrix: Array) -> tuple[Array, Array]:
-        """Return W, for which WᵀW is the precision, and the log determinant that goes with it."""
+        """Return W, for which WᵀW is the precision, and the log determinant that goes with it.
+
+        This is the plain form, for a graph. `Factors` finds the same more quickly.
+        """
         root = xp.linalg.cholesky(seen(matrix, self.contrasts))
         return xp.linalg.solve(root, self.contrasts), 2 * xp.log(xp.diagonal(root)).sum()
 
@@ -218,20 +231,28 @@ class Structure:
 
     def basis_at(self, shapes: np.ndarray, points: Design) -> np.ndarray:
         """Return the basis at any times and environments, as (..., points, coefficients)."""
-        # The samples come along, since curves are measured from a baseline among them.
-        times = np.append(self.design.times, points.times)
-        environments = np.append(self.design.environments, points.environments)
-        blocks = []
-        for k, name in enumerate(self.design.names):
-            here, observed = environments == name, self.design.observed(k)
-            part = self.mean.basis(np, times[here], observed, shapes[..., k, :])
-            blocks.append(np.zeros((*part.shape[:-2], len(times), part.shape[-1])))
-            blocks[-1][..., here, :] = part
-        samples, rest = np.split(np.concatenate(blocks, axis=-1), [len(self.design)], axis=-2)
-        return self.layout.relative_basis(samples, rest, points)
+        design, mean = self.design, self.mean
+        # Curves are measured from a baseline among the samples.
+        samples = (
+            design_basis(np, mean, design, shapes) if mean.shape_size else self._linear_columns
+        )
+        basis = np.zeros((*samples.shape[:-2], len(points), samples.shape[-1]))
+        for name in set(points.names) & set(design.names):
+            k, here = design.names.index(name), points.environments == name
+            part = mean.basis(np, points.times[here], design.observed(k), shapes[..., k, :])
+            basis[..., here, self._columns[k]] = part
+        return self.layout.relative_basis(samples, basis, points)
+
+    @cached_property
+    def _columns(self) -> list[slice]:
+        """Where each environment's coefficients lie."""
+        series = [self.design.observed(k) for k in range(len(self.design.names))]
+        shape = np.zeros(self.mean.shape_size)
+        widths = [self.mean.basis(np, times, times, shape).shape[-1] for times in series]
+        return [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]
 
 
 @lru_cache(maxsize=8)
 def _covariance_count(covariance: Covariance, layout: Layout) -> int:
     """Cached, since a search tries each covariance with many means."""
-    return covariance.count(layout.design, layout.contrasts)
+    return covariance.count(layout.design, layout.free)

@@ -88,6 +88,7 @@ class Search:
         self.trials: dict[tuple[str, Families, int], Trial] = {}
         self._structures: dict[Families, Structure] = {}
         self._last: EStep | None = None
+        self._asked: EStep | None = None
         self._started: tuple[tuple[str, Families, int], Subsample, ShortRuns] | None = None
 
     def structure(self, families: Families) -> Structure:
@@ -98,9 +99,14 @@ class Search:
 
     def e_step(self, trial: Trial) -> EStep:
         """Return the E-step of a trial."""
-        if self._last is None or self._last.parameters is not trial.parameters:
-            self._last = self._likelihood(trial.families)(trial.parameters)
-        return self._last
+        # One trial is often asked for again and again, between the fits of its rivals.
+        for known in (self._asked, self._last):
+            if known is not None and known.parameters is trial.parameters:
+                break
+        else:
+            known = self._likelihood(trial.families)(trial.parameters)
+        self._asked = known
+        return known
 
     def best(self, trials: Iterable[Trial]) -> Trial:
         """Return the trial that the criterion prefers."""
@@ -228,7 +234,8 @@ class Search:
         structure = self.structure(families)
         if self._last is not None and self._last.likelihood.structure is structure:
             return self._last.likelihood
-        return Likelihood(structure, self.observations)
+        like = self._last.likelihood if self._last else None
+        return Likelihood(structure, self.observations, like)
 
     def _climb(
         self, families: Families, likelihood: Likelihood, start: Parameters, cycles: int

@@ -25,7 +25,8 @@ def _no_gene_responds(values: np.ndarray, layout: Layout) -> float:
     cells = layout.design.membership
     fit = LinearFit.of(values, np.c_[cells, layout.nuisance], weights=layout.weights)
     baseline = np.linalg.lstsq(cells, layout.baseline)[0]
-    p_values = fit.test(np.eye(len(baseline)) - baseline @ np.linalg.pinv(baseline)).p_value
+    responses = np.eye(len(baseline)) - baseline @ np.linalg.pinv(baseline)
+    p_values = fit.test(responses, layout.baseline).p_value
     return float(np.nanmin(benjamini_hochberg(p_values), initial=1))
 
 
