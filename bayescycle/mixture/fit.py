@@ -24,6 +24,7 @@ from bayescycle.mixture.estimation.sample_noise import SampleNoise
 from bayescycle.mixture.estimation.structure import Parameters, Structure
 from bayescycle.mixture.finding import Finding, collapsed, describe, write_notes
 from bayescycle.mixture.hypotheses.differences import difference_table
+from bayescycle.mixture.hypotheses.errors import ErrorSources
 from bayescycle.mixture.hypotheses.frequentist import CurveTests, confidence_band
 from bayescycle.mixture.hypotheses.null_hypotheses import (
     NullHypotheses,
@@ -303,7 +304,7 @@ class MixtureFit(MixtureResult):
             `cluster`, `environment`, `other_environment`, `time`, `estimate`, `lower` and `upper`.
         """
         check_level(level)
-        band = partial(confidence_band, self.estimate, self._counted_noise, level)
+        band = partial(confidence_band, ErrorSources(self.estimate, self._counted_noise), level)
         return difference_table(
             environment_hypotheses(self.estimate.e_step, pairs, None), times, band
         )

@@ -2,17 +2,51 @@
 
 from dataclasses import dataclass
 from itertools import product
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
+from bayescycle.data.design import Design
 from bayescycle.inference.wald import critical_value, wald_statistic
+from bayescycle.mixture.estimation.estimate import PointEstimate
 from bayescycle.mixture.estimation.sample_noise import SampleNoise
 from bayescycle.mixture.hypotheses.null_hypotheses import NullHypotheses
 
 _ANGLES = 12
 _REFINEMENTS = 4
+
+
+class _Side(NamedTuple):
+    """What the curves of all clusters, at some times in one environment, owe to each error."""
+
+    jacobian: np.ndarray  # (clusters, times, k)
+    sandwich: np.ndarray  # (clusters, clusters, times, k): J V, with each cluster in turn
+    loadings: np.ndarray  # (clusters, times, errors); none without the samples' noise
+
+
+class ErrorSources:
+    """The errors of a fit's curves: the sandwich, and the samples' noise if that is counted.
+
+    They are carried to each environment's curves once, however many hypotheses compare it.
+    """
+
+    def __init__(self, estimate: PointEstimate, noise: SampleNoise | None):
+        self.estimate, self.noise = estimate, noise
+        self._sides: dict[int, tuple[np.ndarray, _Side]] = {}
+
+    def side(self, environment: int, times: np.ndarray) -> _Side:
+        """Return the errors of one environment's curves. Those of its last `times` are kept."""
+        if (known := self._sides.get(environment)) and np.array_equal(known[0], times):
+            return known[1]
+        structure = self.estimate.structure
+        names = np.full(len(times), structure.design.names[environment], object)
+        jacobian = structure.jacobian(self.estimate.parameters, Design(times, names))
+        sandwich = jacobian[:, None] @ self.estimate.curve_covariance.swapaxes(1, 2)
+        loadings = jacobian @ self.noise.projectors if self.noise else jacobian[..., :0]
+        side = _Side(jacobian, sandwich, loadings)
+        self._sides[environment] = times, side
+        return side
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,18 +79,27 @@ class CurveErrors:
         cls,
         hypotheses: NullHypotheses,
         directions: np.ndarray,
-        sandwich: np.ndarray,
-        noise: SampleNoise | None,
+        sources: ErrorSources,
+        inflation: np.ndarray | None = None,
     ) -> Self:
-        """Propagate a sandwich of shape (clusters, k, clusters, k), and the samples' noise."""
-        jacobian, clusters = directions.mT[:, None] @ hypotheses.jacobian, hypotheses.clusters
-        covariance = np.empty((*jacobian.shape[:3], *jacobian.shape[1:3]))
-        for a, b in product(range(clusters.shape[1]), repeat=2):
-            block = sandwich[clusters[:, a], :, clusters[:, b]]
-            covariance[:, a, :, b] = jacobian[:, a] @ block @ jacobian[:, b].mT
+        """Propagate the errors. An `inflation` multiplies each cluster's SDs in the sandwich."""
+        clusters, noise, along = hypotheses.clusters, sources.noise, directions.mT
+        sides = [sources.side(k, hypotheses.times) for k in hypotheses.environments]
+        jacobians = [
+            along @ side.jacobian[own] for side, own in zip(sides, clusters.T, strict=True)
+        ]
+        size = len(sides), directions.shape[-1]
+        covariance = np.empty((len(clusters), *size, *size))
+        for a, b in product(range(len(sides)), repeat=2):
+            block = sides[a].sandwich[clusters[:, a], clusters[:, b]]
+            covariance[:, a, :, b] = along @ block @ jacobians[b].mT
+        if inflation is not None:
+            factors = inflation[clusters]
+            covariance *= factors[:, :, None, None, None] * factors[:, None, None, :, None]
         if noise is None:
             return cls(hypotheses, directions, covariance, 0 * covariance, 0 * covariance, noise)
-        loadings, lasting_loadings = noise.split(jacobian @ noise.projectors[clusters])
+        each = [along @ side.loadings[own] for side, own in zip(sides, clusters.T, strict=True)]
+        loadings, lasting_loadings = noise.split(np.stack(each, axis=1))
         same_cluster = (clusters[..., None] == clusters[:, None])[:, :, None, :, None]
         lasting_loadings = lasting_loadings.reshape(len(clusters), -1, lasting_loadings.shape[-1])
         lasting = same_cluster * (lasting_loadings @ lasting_loadings.mT).reshape(covariance.shape)

@@ -11,8 +11,7 @@ from bayescycle.errors import InputError
 from bayescycle.inference.fdr import benjamini_hochberg
 from bayescycle.inference.resampling import check_resamples
 from bayescycle.mixture.estimation.estimate import PointEstimate
-from bayescycle.mixture.estimation.sample_noise import SampleNoise
-from bayescycle.mixture.hypotheses.errors import CurveErrors
+from bayescycle.mixture.hypotheses.errors import CurveErrors, ErrorSources
 from bayescycle.mixture.hypotheses.likelihood_ratio import likelihood_ratio_test
 from bayescycle.mixture.hypotheses.null_hypotheses import NullHypotheses
 from bayescycle.mixture.hypotheses.outcome import Outcome, tabulate
@@ -27,6 +26,7 @@ class CurveTests:
     def __init__(self, estimate: PointEstimate, seed: int):
         self.estimate, self.seed = estimate, seed
         self._sample_tests = SampleTests(estimate, seed)
+        self._of_genes = ErrorSources(estimate, None)
 
     def table(self, family: Sequence[NullHypotheses], method: str, resamples: int) -> pd.DataFrame:
         """Return the table of `MixtureFit.test_environment`, with q-values over the family."""
@@ -58,16 +58,13 @@ class CurveTests:
         return table.astype({"method": "str", "df": int, "note": "str"})
 
     def _wald(self, hypotheses: NullHypotheses) -> Outcome:
-        covariance = self.estimate.curve_covariance
-        errors = CurveErrors.of(hypotheses, hypotheses.directions, covariance, None)
+        errors = CurveErrors.of(hypotheses, hypotheses.directions, self._of_genes)
         return Outcome(*errors.test(hypotheses.values))
 
 
-def confidence_band(
-    estimate: PointEstimate, noise: SampleNoise | None, level: float, pairs: NullHypotheses
-) -> list[np.ndarray]:
+def confidence_band(sources: ErrorSources, level: float, pairs: NullHypotheses) -> list[np.ndarray]:
     """Return the second curve of each pair less the first, and its lower and upper limits."""
     each_time = np.eye(len(pairs.times))[None]
-    half = CurveErrors.of(pairs, each_time, estimate.curve_covariance, noise).band(level)
+    half = CurveErrors.of(pairs, each_time, sources).band(level)
     difference = pairs.values[:, 1] - pairs.values[:, 0]
     return [difference, difference - half, difference + half]

@@ -98,7 +98,9 @@ class NullHypotheses:
         fitted = structure.layout.has_curve(self.points)
         if not fitted.any() or not len(self.clusters):
             return np.zeros((len(self.clusters), len(self.times), 0))
-        sides = self.jacobian[:, fitted[:: len(self.times)]]
+        # Curves that are linear in their parameters have the same directions in every cluster.
+        distinct = slice(None if structure.mean.shape_size else 1)
+        sides = self.jacobian[distinct, fitted[:: len(self.times)]]
         # Where the curves are centred, their Jacobian may lack the level that a difference has.
         level = np.ones((*sides.shape[:-1], 1))
         jacobian = self.centring @ np.concatenate([sides, level], axis=-1)
@@ -108,7 +110,8 @@ class NullHypotheses:
         counts = [mean.count(self.design.observed(k)) - self.shift for k in self.environments]
         size = min(spanned.sum(axis=-1).max(axis=0).min(), *counts)
         shared = (axes * spanned[..., None, :] @ axes.mT).sum(axis=1)
-        return np.linalg.eigh(shared)[1][..., len(self.times) - size :]
+        directions = np.linalg.eigh(shared)[1][..., len(self.times) - size :]
+        return np.broadcast_to(directions, (len(self.clusters), *directions.shape[1:]))
 
     @property
     def df(self) -> int:

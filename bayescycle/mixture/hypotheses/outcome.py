@@ -40,9 +40,15 @@ def tabulate(
     results: Callable[[NullHypotheses], dict[str, Any]],
 ) -> pd.DataFrame:
     """Return a row for each hypothesis: what it is about, then the `columns` of its `results`."""
-    parts = [pd.DataFrame(_subject(n) | results(n)) for n in batches if len(n.clusters)]
-    table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
-    return table.reindex(columns=[*_SUBJECT, *columns]).astype(_SUBJECT)
+    # One frame is made at the end, as there may be hundreds of pairs of environments.
+    rows: list[dict[str, Any]] = []
+    for hypotheses in (batch for batch in batches if len(batch.clusters)):
+        found = _subject(hypotheses) | results(hypotheses)
+        spread = [
+            np.broadcast_to(part, len(hypotheses.clusters)).tolist() for part in found.values()
+        ]
+        rows += [dict(zip(found, row, strict=True)) for row in zip(*spread, strict=True)]
+    return pd.DataFrame(rows).reindex(columns=[*_SUBJECT, *columns]).astype(_SUBJECT)
 
 
 def _subject(hypotheses: NullHypotheses) -> dict[str, Any]:

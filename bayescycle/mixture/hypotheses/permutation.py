@@ -1,5 +1,6 @@
 """Comparing environments within times, from one number for each sample."""
 
+from functools import lru_cache
 from math import factorial, prod
 
 import numpy as np
@@ -7,7 +8,6 @@ from scipy.special import fdtrc
 
 from bayescycle.data.design import Design
 from bayescycle.inference.hypothesis import resampled_p_value
-from bayescycle.inference.resampling import resample
 from bayescycle.linear.regression import indicators
 from bayescycle.mixture import rules
 
@@ -32,8 +32,9 @@ def compare_within_times(
         values = _less_constants(values, design, environments)
     spent = shift * (len(environments) - 1)
     strata = []
+    compared = np.isin(design.environment, environments)
     for time in design.all_times:
-        samples = np.isin(design.environment, environments) & (design.times == time)
+        samples = compared & (design.times == time)
         groups = design.cell[samples, None] == np.unique(design.cell[samples])
         if groups.shape[1] > 1:
             here = values[:, samples]
@@ -42,7 +43,7 @@ def compare_within_times(
     enough = prod(_partitions(groups) for _, groups in strata) >= rules.FEWEST_RELABELLINGS
     if not enough:
         return _f_test(replicated, spent) if len(replicated) > 1 else None
-    permuted = _permutation_test(strata, np.random.default_rng(seed))
+    permuted = _permutation_test(strata, seed)
     if len(replicated) <= shift:
         return permuted
     return np.minimum(
@@ -62,25 +63,41 @@ def _less_constants(
 
 
 def _between(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Return the sum of squares between groups (..., samples, groups), as (..., series)."""
-    sums = np.tensordot(groups.astype(float), values, (-2, 1))
-    return (sums**2 / groups.sum(axis=-2)[..., None]).sum(axis=-2)
+    """Return the sum of squares between groups (samples, groups), for each series."""
+    return (values @ groups) ** 2 @ (1 / groups.sum(axis=0))
 
 
-def _permutation_test(strata: list[Stratum], rng: np.random.Generator) -> np.ndarray:
-    def relabelled(count: int) -> np.ndarray:
-        # The statistic is a sum over times, so each time's shuffles can serve many permutations.
-        total = np.zeros((count, 1))
-        for values, groups in strata:
-            shuffles = rng.random((_SHUFFLES_PER_TIME, len(groups))).argsort(axis=1)
-            squares = _between(values, groups[shuffles])
-            total = total + squares[rng.integers(len(squares), size=count)]
-        return total
-
+def _permutation_test(strata: list[Stratum], seed: int) -> np.ndarray:
+    # The statistic is a sum over times, so each time's shuffles can serve many permutations.
+    labels = tuple(tuple(groups.argmax(axis=1).tolist()) for _, groups in strata)
+    permuted = np.zeros((rules.PERMUTATIONS, len(strata[0][0])))
+    for (values, groups), (shuffled, picks) in zip(strata, _shuffles(labels, seed), strict=True):
+        squares = sum(
+            ((shuffled == group).astype(float) @ values.T) ** 2 / size
+            for group, size in enumerate(groups.sum(axis=0))
+        )
+        permuted += np.take(squares, picks, axis=0)
     observed = np.sum([_between(values, groups) for values, groups in strata], axis=0)
-    permuted = resample(relabelled, rules.PERMUTATIONS)
     # Relabellings that only swap whole groups tie with the data, up to rounding.
     return resampled_p_value(observed * (1 - 1e-9), permuted.T)
+
+
+@lru_cache(maxsize=4)
+def _shuffles(
+    labels: tuple[tuple[int, ...], ...], seed: int
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Return each time's distinct shuffles of its labels, and the one that each permutation takes.
+
+    They are kept, since every pair of environments in a balanced design has the same.
+    """
+    rng, found = np.random.default_rng(seed), []
+    for own in labels:
+        order = rng.random((_SHUFFLES_PER_TIME, len(own))).argsort(axis=1)
+        shuffled = np.array(own, np.int16)[order]
+        keys = shuffled.view(f"V{shuffled.strides[0]}")[:, 0]
+        _, first, place = np.unique(keys, return_index=True, return_inverse=True)
+        found.append((shuffled[first], place[rng.integers(len(order), size=rules.PERMUTATIONS)]))
+    return found
 
 
 def _f_test(strata: list[Stratum], spent: int) -> np.ndarray:

@@ -17,7 +17,7 @@ import numpy as np
 from bayescycle.mixture import rules
 from bayescycle.mixture.estimation.estimate import PointEstimate
 from bayescycle.mixture.estimation.restating import refit, restate
-from bayescycle.mixture.hypotheses.errors import CurveErrors
+from bayescycle.mixture.hypotheses.errors import CurveErrors, ErrorSources
 from bayescycle.mixture.hypotheses.null_hypotheses import NullHypotheses
 from bayescycle.mixture.hypotheses.outcome import NO_REPLICATES, Outcome
 from bayescycle.mixture.hypotheses.permutation import compare_within_times
@@ -49,20 +49,17 @@ class SampleTests:
         too_few = _FEW_TIMES if shared.all() or not replicated[shared].all() else _FEW_SHARED
         if hypotheses.compares_environments and len(hypotheses.times) == 1:
             too_few = hypotheses.why_untestable
-        checked = replace(hypotheses, times=hypotheses.times[usable])
+        checked = (
+            hypotheses if usable.all() else replace(hypotheses, times=hypotheses.times[usable])
+        )
         if usable.mean() < rules.LEAST_SHARE_OF_TIMES or checked.df < 1:
             return Outcome.untestable(too_few)
 
-        errors = CurveErrors.of(
-            hypotheses,
-            hypotheses.directions,
-            self.estimate.curve_covariance,
-            self.estimate.sample_noise,
-        )
+        errors = CurveErrors.of(hypotheses, hypotheses.directions, self._sources)
         statistic, p_value = errors.test(hypotheses.values)
-        means, sandwich = self.held_out
+        means, inflation = self.held_out
         means = means[hypotheses.clusters[..., None], at[:, usable].argmax(axis=-1)]
-        errors = CurveErrors.of(checked, checked.directions, sandwich, self.estimate.sample_noise)
+        errors = CurveErrors.of(checked, checked.directions, self._sources, inflation)
         p_value = np.maximum(p_value, errors.test(means)[1])
         if hypotheses.compares_environments:
             means = self.unlabelled_means[hypotheses.clusters[:, 0]]
@@ -97,7 +94,7 @@ class SampleTests:
 
     @cached_property
     def held_out(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each cluster's cross-fitted mean in each cell, and the sandwich that goes with them."""
+        """Each cluster's cross-fitted mean in each cell, and what inflates its sandwich SDs."""
         e_step, design = self.estimate.e_step, self.estimate.structure.design
         genes = e_step.likelihood.observations
         seen = ~genes.missing
@@ -118,9 +115,12 @@ class SampleTests:
             members.append(weights / np.linalg.norm(weights, axis=1, keepdims=True))
         # Where noise decides the memberships, each pair of replicates enters twice, once either way
         # round, which doubles the variance. Where the folds pick the same genes, it does not.
-        factor = np.sqrt(2 - np.vecdot(members[0], members[1]))
-        sandwich = self.estimate.curve_covariance * np.outer(factor, factor)[:, None, :, None]
-        return means @ design.membership / replicates, sandwich
+        inflation = np.sqrt(2 - np.vecdot(members[0], members[1]))
+        return means @ design.membership / replicates, inflation
+
+    @cached_property
+    def _sources(self) -> ErrorSources:
+        return ErrorSources(self.estimate, self.estimate.sample_noise)
 
     @cached_property
     def _covariance(self) -> np.ndarray:
