@@ -123,11 +123,23 @@ def regress(
     members = np.zeros((len(columns), 0)) if subjects is None else indicators(subjects)
     basis, to_columns, aliased = _orthonormal(columns, members)
     missing = np.isnan(values)
+    has_gaps = missing.any()
     weights = np.atleast_2d(np.ones(len(columns)) if weights is None else weights)
-    filled = np.where(missing, 0.0, values) if missing.any() else values
+    filled = np.where(missing, 0.0, values) if has_gaps else values
     rank, levels = basis.shape[1], members / np.sqrt(members.sum(axis=0))
-    if covariance is None:
-        weights = weights * ~missing if missing.any() else weights
+    predicted = np.zeros(np.count_nonzero(missing))
+    unscaled: Callable[[np.ndarray], np.ndarray]
+    if covariance is None and len(weights) == 1 and not has_gaps:
+        # One matrix serves all genes, and its columns are independent.
+        joined = np.c_[basis, levels]
+        inverse = np.linalg.inv(joined.T * weights @ joined)
+        theta = values @ (inverse @ joined.T * weights).T
+        residuals, theta = values - theta @ joined.T, theta[:, :rank]
+        squares, log_determinant = residuals**2 @ weights[0], np.zeros(1)
+        determined, incomplete = np.array([len(inverse)]), np.zeros(1, bool)
+        unscaled = partial(_between, inverse[None, :rank, :rank])
+    elif covariance is None:
+        weights = weights * ~missing if has_gaps else weights
         # An orthonormal basis is the safer, but would fill in the zeros that make the work quick.
         is_sparse = np.count_nonzero(columns) < columns.size / 2
         own = columns / np.linalg.norm(columns, axis=0).clip(1e-100) if is_sparse else basis
@@ -136,7 +148,6 @@ def regress(
         )
         squares, log_determinant = np.vecdot(weights * residuals, residuals), np.zeros(1)
         incomplete = determined < rank + np.count_nonzero(weights @ members, axis=1)
-        predicted = np.zeros(np.count_nonzero(missing))
     else:
         joined = np.c_[basis, levels]
         noise = covariance if isinstance(covariance, Covariance) else Covariance(covariance)
@@ -161,9 +172,9 @@ def regress(
         unscaled,
         to_columns,
         aliased,
-        np.where(missing, np.nan, residuals) if missing.any() else residuals,
+        np.where(missing, np.nan, residuals) if has_gaps else residuals,
         squares,
-        (~missing).sum(axis=1) - determined.astype(float),
+        len(columns) - np.count_nonzero(missing, axis=1) - determined.astype(float),
         log_determinant,
         np.broadcast_to(incomplete, len(values)),
         predicted,
@@ -203,7 +214,7 @@ def _independent(
         columns = csr_array(columns)
     coefficients = factors.solve(columns.T @ (weights * values).T)
     unscaled = partial(_mapped, factors, to_theta)
-    return (to_theta @ coefficients).T, unscaled, values - (columns @ coefficients).T, factors.rank
+    return (to_theta @ coefficients).T, unscaled, values - coefficients.T @ columns.T, factors.rank
 
 
 def _mapped(factors: Elimination, to_theta: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -60,13 +60,10 @@ def _count_weights(data: TimeCourse, plain: Regression) -> np.ndarray | None:
     known = plain.df > 0
     if data.counts is None or data.size_factors is None or known.sum() < rules.TREND_GENES:
         return None
-    fitted = np.where(
-        np.isnan(data.values), data.values.dtype.type(0), data.values - plain.residuals
-    )
     # Below c the formula falls to zero, but a count that is absent is no more precise for that.
-    means = (np.exp2(fitted) - data.offset).clip(data.offset)
-    share = means / (means + data.offset)
-    counting, biology = share**2 / means / data.size_factors, share**2
+    means = np.fmax(np.exp2(data.values - plain.residuals) - data.offset, data.offset)
+    biology = (means / (means + data.offset)) ** 2
+    counting = biology / (means * data.size_factors)
     parts = np.c_[counting.mean(axis=1), biology.mean(axis=1), plain.variances][known]
     bins = np.array_split(parts[np.argsort(parts[:, 0], kind="stable")], _BINS)
     *terms, trend = np.array([np.median(part, axis=0) for part in bins]).T
@@ -95,7 +92,7 @@ def _sample_weights(
         variances = moderate(fit.variances, fit.df)[0]
         scores = (fit.residuals * np.sqrt(each))[known] / np.sqrt(variances[known, None])
         seen = np.isfinite(scores).sum(axis=0)
-        scores = np.nan_to_num(scores)
+        scores[np.isnan(scores)] = 0
         basis = span(design * np.sqrt(np.atleast_2d(each).mean(axis=0))[:, None])
         expected = np.eye(len(basis)) - basis @ basis.T
         # A sample that the model fits exactly shows nothing of its own noise.

@@ -19,7 +19,7 @@ from bayescycle.mixture.genes import groups, rules
 from bayescycle.mixture.genes.curves import GeneCurves
 from bayescycle.mixture.genes.finding import findings
 from bayescycle.mixture.genes.hypotheses import Difference, Hypothesis, hypotheses
-from bayescycle.mixture.genes.shrinkage import Shrunken, shrink, typical_error
+from bayescycle.mixture.genes.shrinkage import Shrunken, mean_squares, shrink, typical_error
 from bayescycle.plots import differences as figures
 from bayescycle.plots.style import SomeAxes
 
@@ -232,8 +232,7 @@ def find_differences(
         raise InputError(f"Got a {type(data).__name__}; give a TimeCourse, as from bc.read.")
     if not 0 < fdr < 1:
         raise InputError(f"Got fdr={fdr!r}; give a number between 0 and 1, such as 0.05.")
-    given = data.adjusted_for(adjust).with_reference()
-    given = given if reference is None else given.with_reference(reference)
+    given = data.adjusted_for(adjust).with_reference(reference)
     data = quality.without_failed_libraries(given)
     if not (data.status == "ok").any():
         raise InputError(f"No gene can be tested: they have {listing(dict.fromkeys(data.status))}.")
@@ -287,12 +286,11 @@ def _test(
         statistic, _, p_value = fit.test(hypothesis.contrasts, null)
     if curves := [each for each in hypothesis.differences if each.rows.any()]:
         values, errors = map(np.hstack, zip(*(effects(each) for each in curves), strict=True))
-        sizes = np.nan_to_num(np.abs(values), nan=-1)
+        sizes = np.fmax(np.abs(values), -1)  # A hidden time gets −1.
         peak = sizes.argmax(axis=1)
         effect = values[np.arange(genes), peak]
         when = np.where(np.isnan(effect), np.nan, np.hstack([c.times for c in curves])[peak])
-        seen = (sizes >= 0).sum(axis=1).clip(1)
-        score = np.sqrt(np.nansum(values**2, axis=1) / seen / typical_error(errors))
+        score = np.sqrt(mean_squares(values) / typical_error(errors))
     rank = np.empty(genes, int)
     rank[np.lexsort([p_value, -score, np.isnan(p_value)])] = np.arange(1, genes + 1)
     return {

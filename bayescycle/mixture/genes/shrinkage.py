@@ -12,6 +12,7 @@ import numpy as np
 
 from bayescycle.linear.model import LinearFit
 from bayescycle.mixture.genes import rules
+from bayescycle.parallel import chunks
 
 _SCALES = 12
 _ROUNDS = 30
@@ -36,25 +37,31 @@ def shrink(fit: LinearFit, contrasts: np.ndarray) -> Shrunken:
         hidden |= has_gaps[:, None] & (unscaled > rules.MOST_GAP_VARIANCE * usual)
     values = np.where(hidden, np.nan, estimate.values)
     errors = np.sqrt(np.where(hidden, np.nan, squares).clip(0))
-    whole = np.isfinite(errors).all(axis=1) & (squares.sum(axis=1) > 0)
-    if not whole.any():
+    seen, ones = np.isfinite(errors), np.ones(len(contrasts))
+    totals, whole = np.where(seen, errors**2, 0) @ ones, seen @ ones == len(ones)
+    if not (whole := whole & (totals > 0)).any():
         return Shrunken(values, errors)
-    shape = (
-        np.tensordot(1 / squares[whole].sum(axis=1), estimate.covariance[whole], 1) / whole.sum()
-    )
-    seen = np.isfinite(errors)
-    rows = np.flatnonzero(np.nansum(errors, axis=1) > 0)
-    noise = np.nansum(errors[rows] ** 2, axis=1) / (seen[rows] @ shape.diagonal()).clip(1e-12)
+    rows = slice(None) if whole.all() else whole
+    shape = np.tensordot(1 / totals[rows], estimate.covariance[rows], 1) / whole.sum()
+    if whole.all():
+        return Shrunken(_posterior_means(values, shape, totals / np.trace(shape)), errors)
+    rows = totals > 0
+    noise = totals[rows] / (seen[rows] @ shape.diagonal()).clip(1e-12)
     # A hidden time takes the gene's mean, so that it pulls the others nowhere.
     filled = np.where(seen[rows], values[rows], np.nanmean(values[rows], axis=1, keepdims=True))
-    shrunken = values.copy()
-    shrunken[rows] = np.where(seen[rows], _posterior_means(filled, shape, noise), np.nan)
-    return Shrunken(shrunken, errors)
+    values[rows] = np.where(seen[rows], _posterior_means(filled, shape, noise), np.nan)
+    return Shrunken(values, errors)
+
+
+def mean_squares(values: np.ndarray) -> np.ndarray:
+    """Return the mean square of each row's known values, or 0 if it has none."""
+    seen, ones = np.isfinite(values), np.ones(values.shape[1])
+    return np.where(seen, values**2, 0) @ ones / (seen @ ones).clip(1)
 
 
 def typical_error(errors: np.ndarray) -> np.ndarray:
     """Return the root mean square of each gene's errors, or 1 for a gene that has none."""
-    squares = np.nansum(errors**2, axis=1) / np.isfinite(errors).sum(axis=1).clip(1)
+    squares = mean_squares(errors)
     return np.sqrt(np.where(squares > 0, squares, 1))
 
 
@@ -63,18 +70,27 @@ def _posterior_means(values: np.ndarray, shape: np.ndarray, noise: np.ndarray) -
     sizes, axes = np.linalg.eigh(shape)
     kept = sizes > 1e-9 * sizes[-1]
     axes, roots = axes[:, kept], np.sqrt(sizes[kept])
-    white = values @ (axes / roots)
-    scores = white / np.sqrt(noise)[:, None]
-    moments, turn = np.linalg.eigh(scores.T @ scores / len(scores))
-    signal, white = (moments - 1).clip(_LEAST_SIGNAL), white @ turn
+    white = (axes / roots).T @ values.T
+    moments, turn = np.linalg.eigh(white / noise @ white.T / len(noise))
+    signal, white = (moments - 1).clip(_LEAST_SIGNAL), turn.T @ white
     squares = white**2
     least = np.quantile(noise, 0.1) / signal.max() / 10
-    scales = np.geomspace(least, max((squares / signal).mean(axis=1).max(), 2 * least), _SCALES)
-    totals = (scales[:, None] * signal)[..., None] + noise
-    logs = -(np.log(totals) + squares.T / totals).sum(axis=1) / 2
+    scales = np.geomspace(
+        least, max((1 / signal @ squares).max() / len(signal), 2 * least), _SCALES
+    )
+    # One scale at a time, in arrays of (coordinates, genes), stays within the processor's cache.
+    logs, priors = np.empty((_SCALES, len(noise))), (scales[:, None] * signal)[..., None]
+    for row, prior in zip(logs, priors, strict=True):
+        totals = prior + noise
+        row[:] = -(_log_product(totals) + (squares / totals).sum(axis=0)) / 2
     likelihood, shares = np.exp(logs - logs.max(axis=0)), np.full(_SCALES, 1 / _SCALES)
     for _ in range(_ROUNDS):
         shares *= likelihood @ (1 / (shares @ likelihood)) / len(noise)
     posterior = shares[:, None] * likelihood / (shares @ likelihood)
-    lost = noise * np.einsum("kg,ktg->tg", posterior, 1 / totals)
-    return (white * (1 - lost.T)) @ (axes * roots @ turn).T
+    lost = sum(share / (prior + noise) for share, prior in zip(posterior, priors, strict=True))
+    return (white * (1 - noise * lost)).T @ (axes * roots @ turn).T
+
+
+def _log_product(factors: np.ndarray) -> np.ndarray:
+    """Sum the rows' logarithms, which are slow, a few rows at a time so that nothing overflows."""
+    return np.sum([np.log(factors[few].prod(axis=0)) for few in chunks(len(factors), 6)], axis=0)
