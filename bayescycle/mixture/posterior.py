@@ -267,7 +267,7 @@ class MixturePosterior[Fit: PointFit](MixtureResult):
         """Rebuild a posterior from what `save` wrote, given the fit in the same record."""
         memberships = record.estimates["memberships"].values[:, fit.estimate.observations.rows]
         verdict = Verdict(**record.details["verdict"])
-        misfits = tuple(record.details.get("misfits", ()))
+        misfits = tuple(record.details["misfits"])
         return cls(fit, record.idata, verdict, memberships, misfits, record.details["sampler_seed"])
 
     def __repr__(self) -> str:

@@ -55,18 +55,14 @@ def estimate_details(structure: Structure, preparation: Preparation) -> dict[str
 def restore_estimate(record: Record, relative_to: str | None) -> tuple[PointEstimate, Preparation]:
     """Undo `estimate_arrays` and `estimate_details`."""
     details = record.details
-    saved = {"spreads": np.zeros(0)} | {
-        name: variable.values for name, variable in record.estimates.items()
-    }
+    saved = {name: variable.values for name, variable in record.estimates.items()}
     coding = CovariateCoding(
         details["covariate_levels"], saved["covariate_centres"], saved["covariate_scales"]
     )
-    adjustment = Adjustment.of(
-        record.data.adjusted_for(details.get("adjusted_for", [])).sample_table
-    )
+    adjustment = Adjustment.of(record.data.adjusted_for(details["adjusted_for"]).sample_table)
     layout = Layout.of(record.data.sample_table, relative_to, adjustment)
     layout = replace(layout, weights=saved.get("sample_weights"))
-    noise = GeneNoise(**details["gene_noise"]) if details.get("gene_noise") else None
+    noise = GeneNoise(**details["gene_noise"]) if details["gene_noise"] else None
     preparation = Preparation(layout, coding, details["variance_floor"], noise)
     families = details["mean"], details["covariance"], details["noise"]
     estimate = PointEstimate(

@@ -275,7 +275,7 @@ class PeriodsPosterior(PeriodsResult):
         """Rebuild a posterior from what `save` wrote."""
         notes, verdict = record.details["notes"], Verdict(**record.details["verdict"])
         problems = saving.restore_problems(record, model.periods)
-        pivots = tuple(culture.get("pivot") for culture in record.details["cultures"])
+        pivots = tuple(culture["pivot"] for culture in record.details["cultures"])
         return cls(model, record.data, notes, record.idata, verdict, problems, pivots)
 
 

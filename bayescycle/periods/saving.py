@@ -38,12 +38,9 @@ def restore_problems(record: Record, periods: Periods) -> tuple[Problem, ...]:
         observations = Observations.of(record.data, name)
         bounds = Bounds(saved["period_range"], saved["largest_sigma"])
         priors = _reordered(saved["priors"], observations.rows)
-        terms = dict(saved.get("terms", {}))
-        terms["baseline"] = Baseline(**terms["baseline"]) if terms.get("baseline") else None
-        # Before this was saved, only the published model had one variance for all genes.
-        per_gene = saved.get("variance_per_gene", not record.specification["published"])
-        variances = GeneVariances() if per_gene else CommonVariance()
-        polar = saved.get("polar_priors", {})
+        baseline, polar = saved["terms"]["baseline"], saved["polar_priors"]
+        terms = saved["terms"] | {"baseline": baseline and Baseline(**baseline)}
+        variances = GeneVariances() if saved["variance_per_gene"] else CommonVariance()
         problems.append(
             Problem(observations, bounds, priors, periods, variances, Terms(**terms), polar)
         )

@@ -92,7 +92,7 @@ def _periods_fit(fit: Any) -> Record:
             variable = Variable(("gene",), value[order]) if np.ndim(value) else Variable((), value)
             estimates[f"environment_{index}/mode/{name}"] = variable
         ending = {"pivot": mode.pivot, "converged": mode.converged} if mode else {}
-        cultures.append(_culture(culture.problem) | ending)
+        cultures.append(_culture(culture.problem, fit.model) | ending)
     searched = {name: vars(evidence) for name, evidence in fit.searched.items()}
     details = {"notes": fit.notes, "cultures": cultures, "searched": searched}
     return Record("periods_fit", vars(fit.model), _data(fit), estimates, details)
@@ -101,14 +101,16 @@ def _periods_fit(fit: Any) -> Record:
 def _periods_posterior(posterior: Any) -> Record:
     details = {
         "notes": posterior.notes,
-        "cultures": [_culture(problem) for problem in posterior.problems],
+        "cultures": [
+            _culture(problem, posterior.model) | {"pivot": None} for problem in posterior.problems
+        ],
         "verdict": vars(posterior.verdict),
     }
     specification, data = vars(posterior.model), _data(posterior)
     return Record("periods_posterior", specification, data, {}, details, posterior.idata)
 
 
-def _culture(problem: Any) -> dict[str, Any]:
+def _culture(problem: Any, model: Any) -> dict[str, Any]:
     order = np.argsort(problem.panel.rows)
     priors = {
         name: Prior(
@@ -117,7 +119,15 @@ def _culture(problem: Any) -> dict[str, Any]:
         for name, prior in problem.priors.items()
     }
     bounds = problem.bounds
-    return {"period_range": bounds.period, "largest_sigma": bounds.sigma, "priors": priors}
+    return {
+        "period_range": bounds.period,
+        "largest_sigma": bounds.sigma,
+        "priors": priors,
+        # Format 1 has only the paper's terms, and its published model has one variance.
+        "terms": {"baseline": None},
+        "polar_priors": {},
+        "variance_per_gene": not model.published,
+    }
 
 
 def _mixture_fit(fit: Any) -> Record:
@@ -129,6 +139,7 @@ def _mixture_fit(fit: Any) -> Record:
         "coefficients": Variable(("cluster", "basis"), parameters.coefficients),
         "shapes": Variable(("cluster", "environment", "shape_parameter"), parameters.shapes),
         "effects": Variable(("covariate", "effect_basis"), parameters.effects),
+        "spreads": Variable(("cluster_with_spread",), np.zeros(0)),
         "covariance": Variable(("covariance_parameter",), parameters.covariance),
         "covariates": Variable(("gene", "covariate"), covariates),
         "covariate_centres": Variable(("covariate",), coding.centres),
@@ -144,6 +155,8 @@ def _mixture_fit(fit: Any) -> Record:
         "noise": fit.structure.tails,
         "finding": fit.outcome[0],
         "reason": _REASONS[fit.outcome[1].value],
+        "adjusted_for": [],
+        "gene_noise": None,
         "variance_floor": fit.preparation.floor,
         "covariate_levels": coding.columns,
         "converged": fit.converged,
@@ -160,7 +173,8 @@ def _mixture_posterior(posterior: Any) -> Record:
         fit,
         kind="mixture_posterior",
         estimates=fit.estimates | {"memberships": Variable(("cluster", "gene"), memberships)},
-        details=fit.details | {"verdict": vars(posterior.verdict), "sampler_seed": posterior.seed},
+        details=fit.details
+        | {"verdict": vars(posterior.verdict), "sampler_seed": posterior.seed, "misfits": ()},
         idata=posterior.idata,
     )
 
