@@ -60,6 +60,11 @@ class Adjustment:
         unused = tuple(h for h in sheet if h not in used and len(set(sheet[h])) > 1)
         return cls(len(design), terms, subjects, subject_column, unused)
 
+    @property
+    def headers(self) -> list[str]:
+        """The columns of the sample sheet that are allowed for."""
+        return [*self.terms, *[self.subject_column] * (self.subjects is not None)]
+
     def beside(self, tested: np.ndarray) -> np.ndarray:
         """Return the nuisance columns to fit beside `tested`, which must hold a level.
 
@@ -83,7 +88,7 @@ class Adjustment:
 
         `what` names the `tested` columns in a sentence, such as "the time of day".
         """
-        names = [*self.terms, *[self.subject_column] * (self.subjects is not None)]
+        names = self.headers
         notes: list[str] = [f"The model allows for {listing(names)}."] if names else []
         patterns = span(tested - tested.mean(axis=0))
         for header, columns in self.terms.items():

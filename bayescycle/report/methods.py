@@ -34,8 +34,7 @@ def opening(data: TimeCourse) -> str:
 
 def adjusted_for(data: TimeCourse) -> list[str]:
     """Return the columns of the sample sheet that the models allow for."""
-    adjustment = Adjustment.of(data.sample_table)
-    return [*adjustment.terms, *filter(None, [adjustment.subject_column])]
+    return Adjustment.of(data.sample_table).headers
 
 
 def distribution(prior: object) -> str:

@@ -64,8 +64,7 @@ class Layout:
     @property
     def adjusted_for(self) -> list[str]:
         """The columns of the sample sheet that are allowed for."""
-        adjustment = self.adjustment
-        return [*adjustment.terms, *[adjustment.subject_column] * (adjustment.subjects is not None)]
+        return self.adjustment.headers
 
     @cached_property
     def batches(self) -> np.ndarray:
