@@ -252,6 +252,11 @@ class TimeCourse:
             else self.take_samples(self.environments == name)
         )
 
+    def rows_of(self, genes: str | Iterable[str]) -> np.ndarray:
+        """Return the positions of the named genes, with every row of a name that is repeated."""
+        names = self.select([genes] if isinstance(genes, str) else genes).genes
+        return np.concatenate([np.flatnonzero(self.genes == name) for name in dict.fromkeys(names)])
+
     def with_reference(self, name: str | None = None) -> Self:
         """Put first the environment that the others are set against.
 

@@ -220,9 +220,7 @@ class MixtureResult(ABC):
 
     def plot_genes(self, genes: Iterable[str], axes: SomeAxes = None) -> np.ndarray:
         """Draw a panel for each named gene: its values, and the curves of its cluster."""
-        data = self._point.data
-        names = dict.fromkeys(data.select(genes).genes)
-        return self.plot_rows(np.hstack([np.flatnonzero(data.genes == n) for n in names]), axes)
+        return self.plot_rows(self._point.data.rows_of(genes), axes)
 
     def plot_rows(self, rows: np.ndarray, axes: SomeAxes = None) -> np.ndarray:
         """As `plot_genes`, by positions in the data, which tell apart genes that share a name."""

@@ -114,7 +114,4 @@ def curve_times(problem: Problem, times: Iterable[float] | None) -> np.ndarray:
 
 def chosen_rows(data: TimeCourse, genes: Iterable[str] | None) -> np.ndarray:
     """Return the positions of the named genes, or of all."""
-    if genes is None:
-        return np.arange(len(data.genes))
-    names = data.select([genes] if isinstance(genes, str) else genes).genes
-    return np.concatenate([np.flatnonzero(data.genes == name) for name in dict.fromkeys(names)])
+    return np.arange(len(data.genes)) if genes is None else data.rows_of(genes)
