@@ -159,21 +159,21 @@ class MixtureResult(ABC):
             data = data.environment(environment)
         rows = self._members()
         members = {j: values[rows.get(j, [])] for j in self._numbers(clusters)}
-        curves = self.curves_at(self.plotting_times)
+        curves = self.plotted_curves
         return figures.plot_members(data, members, curves, self.quantity, truth, axes)
 
     def plot_environments(
         self, clusters: Sequence[int] | None = None, axes: SomeAxes = None
     ) -> np.ndarray:
         """Draw a panel for each cluster, with its curves in all environments overlaid."""
-        curves, time = self._titled(self.curves_at(self.plotting_times), clusters), self._time
+        curves, time = self._titled(self.plotted_curves, clusters), self._time
         return figures.plot_overlaid(curves, "title", "environment", time, self.quantity, axes=axes)
 
     def plot_curves(
         self, clusters: Sequence[int] | None = None, axes: SomeAxes = None
     ) -> np.ndarray:
         """Draw a panel for each environment, with the curves of all clusters overlaid."""
-        curves, time = self._titled(self.curves_at(self.plotting_times), clusters), self._time
+        curves, time = self._titled(self.plotted_curves, clusters), self._time
         return figures.plot_overlaid(curves, "environment", "title", time, self.quantity, axes=axes)
 
     def plot_differences(
@@ -228,7 +228,7 @@ class MixtureResult(ABC):
         part = replace(point.data.take(rows), values=point.profiles.to_numpy()[rows])
         places = ("cluster " + genes["cluster"].astype("string")).fillna(genes["status"])
         keyed = genes[["cluster"]].assign(gene=range(len(rows)))
-        curves = keyed.merge(self.curves_at(self.plotting_times), on="cluster")
+        curves = keyed.merge(self.plotted_curves, on="cluster")
         return series.plot_genes(part, range(len(rows)), curves, axes, self.quantity, list(places))
 
     def plot_proportions(self, ax: "Axes | None" = None) -> "Axes":
@@ -255,6 +255,11 @@ class MixtureResult(ABC):
     def plotting_times(self) -> int | None:
         """The `times` of `curves_at` to draw. A mean for each time says nothing between them."""
         return None if isinstance(self._point.estimate.structure.mean, PerTime) else _CURVE_POINTS
+
+    @cached_property
+    def plotted_curves(self) -> pd.DataFrame:
+        """The curves at `plotting_times`, which every figure of them shares."""
+        return self.curves_at(self.plotting_times)
 
     @property
     def _unit(self) -> str:

@@ -62,7 +62,7 @@ def _explorer(fit: MixtureFit, analysis: GeneAnalysis | None, core: pd.DataFrame
     placed = cluster > 0
     size = np.full(len(genes), np.nan)
     size[placed] = np.nanstd(values[placed], axis=1)
-    digits, grid = len(str(len(fit.clusters))), fit.curves_at(fit.plotting_times)
+    digits, grid = len(str(len(fit.clusters))), fit.plotted_curves
     labels = np.array(["", *(f"{j:{digits}}" for j in fit.clusters["cluster"])], object)
     columns = {
         "Cluster": labels[cluster],
