@@ -104,7 +104,7 @@ def _of_period(screen: Screen, culture: Culture, estimates: pd.DataFrame) -> str
 
 def of_no_cycle(screen: Screen, name: str, assumed: bool) -> str:
     """Say that nothing was found, and at which periods something could have been."""
-    culture, times = screen.cultures[name], screen.data.environment(name).times
+    culture, times = screen.cultures[name], screen.data.times[screen.data.environments == name]
     opening = "No cycle was found, so no gene is called."
     if culture.cycles or culture.bounds.period[0] == culture.bounds.period[1]:
         also = ""

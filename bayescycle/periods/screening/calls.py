@@ -37,7 +37,7 @@ class Calls:
 
     @classmethod
     def of(cls, part: TimeCourse, culture: Culture, fdr: float, smallest: float | None) -> Self:
-        rows = np.flatnonzero(usable(part, 3 if culture.steady else 4))
+        rows = np.flatnonzero(usable(part, steady=culture.steady))
         genes = part.take(rows)
         return cls(genes, rows, culture, Waves.fit(genes, culture), fdr, smallest)
 

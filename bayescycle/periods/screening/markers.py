@@ -40,7 +40,7 @@ def find_markers(
 ) -> Markers:
     """Search each environment, and pool the best genes of those that cycle."""
     parts = split_environments(data, bounds).values()
-    data = data.take(np.all([usable(part, 3 if steady else 4) for part in parts], axis=0))
+    data = data.take(np.all([usable(part, steady=steady) for part in parts], axis=0))
     if not len(data.genes):
         raise InputError("No gene varies and has enough values for a wave in every environment.")
     searches = {}

@@ -12,6 +12,7 @@ from bayescycle.annotation.names import with_name_column
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.data.wording import Caution
 from bayescycle.errors import InputError
+from bayescycle.inference.fdr import check_fdr
 from bayescycle.inference.wald import check_level
 from bayescycle.linear.regression import indicators
 from bayescycle.linear.terms import Adjustment
@@ -63,8 +64,8 @@ class Screen:
     rhythm: str = "auto"
 
     def __post_init__(self) -> None:
-        if self.fdr is not None and not 0 < self.fdr < 1:
-            raise InputError(f"fdr must lie between 0 and 1, such as 0.05; got {self.fdr}.")
+        if self.fdr is not None:
+            check_fdr(self.fdr)
         if self.smallest_amplitude is not None and not 0 <= self.smallest_amplitude < np.inf:
             raise InputError(
                 f"smallest_amplitude must be 0 or more; got {self.smallest_amplitude}."
@@ -93,7 +94,7 @@ class Screen:
     def _parts(self) -> dict[str, TimeCourse]:
         parts = split_environments(self.data, self.bounds)
         for name, part in parts.items():
-            if not usable(part, 3 if self.rhythm == "steady" else 4).any():
+            if not usable(part, steady=self.rhythm == "steady").any():
                 raise InputError(f"No gene of {name!r} varies and has enough values for a wave.")
         return parts
 
@@ -180,7 +181,7 @@ class Screen:
         # A long trace can show a period of its own, however far that is from the others'.
         traces = baseline is not None and len(part.genes) <= rules.MAX_MARKERS
         rows = (called | marker | traces) & usable(
-            part, 3 + (not culture.steady) + (low < high) + (largest > 0)
+            part, steady=culture.steady, more=(low < high) + (largest > 0)
         )
         times, values = part.times, part.values[rows]
         if self.templates:

@@ -48,7 +48,7 @@ class Templates:
         sound = all(0 < period < np.inf for period in self.periods)
         if not sound or not all(0 <= sigma <= MAX_SIGMA for sigma in self.sigmas):
             raise InputError(
-                "Templates need positive periods, and sigmas from 0 to 1.5; got periods "
+                f"Templates need positive periods, and sigmas from 0 to {MAX_SIGMA:g}; got periods "
                 f"{list(self.periods)} and sigmas {list(self.sigmas)}."
             )
         count = (len(self.periods) + 1) * (len(self.sigmas) + 1) * self.phases
@@ -75,7 +75,7 @@ class Templates:
         period, sigma, phase = nodes[best].T
         columns = {"cycling": selected, "q_value": q_value, "score": score, "amplitude": amplitude}
         table = pd.DataFrame({**columns, "phase": phase, "period": period, "sigma": sigma}, rows)
-        fitted = rows[selected & usable(part, 6)[rows]]
+        fitted = rows[selected & usable(part, more=2)[rows]]
         every = np.ones(len(fitted), bool)
         own = published_fits(part.times, part.values[fitted], culture.bounds, every)
         table[["intercept", "slope"]] = np.nan

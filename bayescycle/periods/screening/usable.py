@@ -34,6 +34,9 @@ def split_environments(
     return parts
 
 
-def usable(part: TimeCourse, parameters: int = 4) -> np.ndarray:
-    """Return which genes are sound, and have the values to fix a curve of so many parameters."""
-    return (part.status == "ok") & determined(part.values, part.times, parameters)
+def usable(part: TimeCourse, *, steady: bool = False, more: int = 0) -> np.ndarray:
+    """Return which genes are sound, and have the values to fix a curve.
+
+    That has a level, a cosine and a sine, a slope unless it is `steady`, and `more` parameters.
+    """
+    return (part.status == "ok") & determined(part.values, part.times, 3 + (not steady) + more)
