@@ -64,4 +64,4 @@ plugins:
             show_root_full_path: false
             show_root_heading: true
             show_source: false
-            filters: ["!^_", "!^(from_record|to_record|estimate|procedure|prepare_screen|quantity|plotting_times|plot_rows|with_notes|wave_curves|settled)$"]
+            filters: ["!^_", "!^(from_record|to_record|estimate|procedure|prepare_screen|quantity|plotting_times|plotted_curves|rows_of|plot_rows|with_notes|wave_curves|settled)$"]

@@ -1,15 +1,17 @@
 """The draws of a mixture: their clusters numbered as in the fit, and the curves they imply."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 
 from bayescycle.data.design import Design
 from bayescycle.mixture.bayes.priors import free_values
 from bayescycle.mixture.estimation.estimate import PointEstimate
 from bayescycle.mixture.estimation.structure import Parameters
 from bayescycle.mixture.tables import named_parameters
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 # These belong to a cluster's number, through the size of its sample effects.
 _NOT_RELABELLED = {"sample_score", "series_score", "sample_shift"}
@@ -54,7 +56,7 @@ def parameter_draws(estimate: PointEstimate, posterior: Any) -> list[Parameters]
     ]
 
 
-def relabel(estimate: PointEstimate, posterior: xr.Dataset) -> bool:
+def relabel(estimate: PointEstimate, posterior: "xr.Dataset") -> bool:
     """Number each draw's clusters like the fit's nearest, in place. Return whether any changed."""
     from scipy.optimize import linear_sum_assignment
 
@@ -79,8 +81,8 @@ def relabel(estimate: PointEstimate, posterior: xr.Dataset) -> bool:
 
 
 def with_tables(
-    estimate: PointEstimate, posterior: xr.Dataset, draws: list[Parameters]
-) -> xr.Dataset:
+    estimate: PointEstimate, posterior: "xr.Dataset", draws: list[Parameters]
+) -> "xr.Dataset":
     """Add `curve`, and the rows of the summary as `summary_value`."""
     design = estimate.structure.design
     by_chain, cells = (posterior.sizes["chain"], posterior.sizes["draw"]), design.cells

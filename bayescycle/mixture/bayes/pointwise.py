@@ -4,7 +4,6 @@ from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.mixture.bayes.draws import mean_draws
@@ -66,6 +65,8 @@ def add_pointwise(
         return total
 
     memberships = sum(map_chunks(evaluate, len(positions), -(-len(positions) // 8)))
+    import xarray as xr  # Slow to import, and a point fit has no need of it.
+
     genes = {"gene": data.genes[observations.rows[order]].astype(str)}
     idata["log_likelihood"] = xr.Dataset(
         {"expression": (("chain", "draw", "gene"), pointwise.reshape(chains, -1, len(order)))},

@@ -12,7 +12,7 @@ and the centre and the spread of log g, all with flat priors.
 """
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from bayescycle.mixture.bayes.sample_effects import score_variance
 
@@ -80,6 +80,8 @@ def _noise_levels(df: float) -> tuple[np.ndarray, np.ndarray]:
     """Return values of λ, and the log of their prior chances."""
     if np.isinf(df):
         return np.ones(1), np.zeros(1)
+    from scipy import stats  # Slow to import, and a point fit has no need of it.
+
     # The model has already widened V for this error.
     prior = stats.invgamma(df / 2, scale=df / 2 / score_variance(df))
     levels = np.geomspace(prior.ppf(1e-4), prior.isf(1e-6), _NOISE_LEVELS)
