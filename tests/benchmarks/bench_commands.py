@@ -20,7 +20,8 @@ table <- fread(a[1]); s <- fread(a[2]); e <- factor(s$environment); w <- 2 * pi 
 y <- calcNormFactors(DGEList(as.matrix(table[, s$sample, with = FALSE]), genes = table[, 1]))
 if (a[4] == "cycle") {
   design <- model.matrix(~ 0 + e + e:(cos(w) + sin(w) + cos(2 * w) + sin(2 * w)))
-  unit <- diag(10); tests <- list(unit[, c(3, 5)], unit[, c(4, 6)], unit[, c(3, 5)] - unit[, c(4, 6)])
+  first <- diag(10)[, c(3, 5)]; second <- diag(10)[, c(4, 6)]
+  tests <- list(first, second, first - second)
 } else {
   design <- model.matrix(~ e * factor(s$time))
   unit <- diag(12); tests <- list(unit[, c(2, 8:12)], unit[, 3:12], unit[, 8:12])

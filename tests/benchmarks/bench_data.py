@@ -1,4 +1,4 @@
-"""Start-up, reading, writing and saving, and their growth with the number of genes."""
+"""Start-up, reading, writing and enrichment, and their growth with the number of genes."""
 
 import tempfile
 from pathlib import Path
@@ -8,7 +8,6 @@ import pandas as pd
 
 import bayescycle as bc
 from bayescycle.report.files import write_csv
-from bayescycle.storage.netcdf import save
 from tests.benchmarks.harness import Row, python_process, timed
 
 
@@ -57,16 +56,12 @@ def bench_reading():
 
 def bench_writing():
     frame = table(44_158, 47)
-    data = bc.read(frame)
     with tempfile.TemporaryDirectory() as folder:
-        text, saved = Path(folder) / "table.csv", Path(folder) / "fit.nc"
+        text = Path(folder) / "table.csv"
         _, peer = timed(lambda: frame.to_csv(text), 3)
         _, seconds = timed(lambda: write_csv(frame.reset_index(), text), 3)
         answers = agreement(pd.read_csv(text, index_col=0).to_numpy(), frame.to_numpy())
         yield Row("Write CSV, 44,158 x 47", seconds, "DataFrame.to_csv", peer, "", answers)
-        yield Row("Save 44,158 x 47", timed(lambda: save(data, saved), 3)[1])
-        loaded, seconds = timed(lambda: bc.load(saved), 3)
-        yield Row("Load 44,158 x 47", seconds, answers=agreement(loaded.values, data.values))
 
 
 def bench_file_for_each_sample():
