@@ -33,12 +33,13 @@ class BlockCovariance:
     coupling: np.ndarray
     shared: np.ndarray
 
-    def within(self) -> np.ndarray:
-        """Return the covariance within each block, (..., blocks, k, k)."""
+    def within(self, slots: int | None = None) -> np.ndarray:
+        """Return the covariance within each block, (..., blocks, k, k), or of its first `slots`."""
+        own, coupling = self.own[..., :slots, :slots], self.coupling[..., :slots, :]
         # One product for all blocks reads a large shared part once, and not once for each.
-        *outer, blocks, slots, size = self.coupling.shape
-        moved = self.coupling.reshape(*outer, blocks * slots, size) @ self.shared
-        return self.own + moved.reshape(*moved.shape[:-2], blocks, slots, size) @ self.coupling.mT
+        *outer, blocks, rows, size = coupling.shape
+        moved = coupling.reshape(*outer, blocks * rows, size) @ self.shared
+        return own + moved.reshape(*moved.shape[:-2], blocks, rows, size) @ coupling.mT
 
     def between(self, blocks: np.ndarray, slots: np.ndarray) -> np.ndarray:
         """Return the dense covariance of some parameters, each given by its block and its slot."""

@@ -222,7 +222,9 @@ def _mapped(factors: Elimination, to_theta: np.ndarray, rows: np.ndarray) -> np.
 
 
 def _between(inverse: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return rows @ inverse @ rows.T
+    # Two products over all genes at once are far quicker than a small one for each.
+    half = (inverse.reshape(-1, rows.shape[1]) @ rows.T).reshape(*inverse.shape[:2], len(rows))
+    return (half.mT.reshape(-1, rows.shape[1]) @ rows.T).reshape(len(half), len(rows), len(rows))
 
 
 def _correlated(
@@ -253,7 +255,13 @@ def _correlated(
         gram, projections = gram - lost[:, :size, :size], projections - lost[:, :size, size]
         squares = squares - lost[:, size, size]
         log_determinant = log_determinant + of_gaps
-    inverse = np.linalg.inv(gram + RIDGE * np.eye(gram.shape[-1]))
+    # Genes with the same weights and no gaps share one inverse.
+    own = missing.any(axis=1) | (len(weights) > 1) if len(gram) > 1 else np.ones(1, bool)
+    inverse, ridge = np.empty_like(gram), RIDGE * np.eye(gram.shape[-1])
+    inverse[~own], inverse[own] = (
+        np.linalg.inv(gram[own.argmin()] + ridge),
+        np.linalg.inv(gram[own] + ridge),
+    )
     theta = _multiply(inverse, projections)
     # The ridge's own share of the sum of squares is no residual.
     squares = squares - np.vecdot(theta, projections + RIDGE * theta)

@@ -71,10 +71,10 @@ class PeriodsFit(PeriodsResult):
     def _working(self) -> Estimates:
         """The estimates with σ² in the place of σ, in which the curve is regular at 0."""
         cultures, blocks, slots = self._index[["culture", "block", "slot"]].to_numpy().T
-        named = slice(self.cultures[0].problem.named_slots)
-        curves = np.stack([fit.blocks[:, named] for fit in self.cultures])
+        named = self.cultures[0].problem.named_slots
+        curves = np.stack([fit.blocks[:, :named] for fit in self.cultures])
         variances = np.stack(
-            [covariance.within().diagonal(0, 1, 2)[:, named] for covariance in self._covariances]
+            [covariance.within(named).diagonal(0, 1, 2) for covariance in self._covariances]
         )
 
         def covariance(at: np.ndarray) -> np.ndarray:

@@ -118,6 +118,9 @@ VOTERS = 200
 SEARCH_MARKERS, POOLED_MARKERS = 100, 400
 """The most markers that a search picks in one environment, and in all. More would add little."""
 
+STEADY_MARKER_VALUES = 10_000
+"""With a known steady period no call rests on the markers' fit, so a large study keeps it small."""
+
 LASTING_TIMES, TRANSIENT_SIGMA = 8, 0.5
 """A wave that spans fewer times only fits outliers, and one with a larger σ has no second peak."""
 

@@ -146,7 +146,11 @@ def _profile(
                 work[row, sample] = 0.0 if np.isnan(values[sample]) else source[sample]
         work[:, size:] = 0.0
         work[wave, size] = work[wave + 1, size + 1] = np.sqrt(RIDGE)
-        _orthogonalise(work, loadings, 0, data + 1)
+        # Without gaps, the nuisance columns are orthonormal as they stand.
+        ready = 0 if np.isnan(values.sum()) else wave
+        for row in range(ready):
+            loadings[row, :row], loadings[row, row] = 0.0, 1.0
+        _orthogonalise(work, loadings, ready, data + 1)
         for column in range(data - 1, -1, -1):
             out[gene, column] = loadings[data, column]
             for later in range(column + 1, data):

@@ -107,7 +107,7 @@ class Screen:
         cultures = []
         for name in self._parts:
             period, sigma = fits[name].curves[0, :2]
-            covariance = fits[name].covariance.within()[0, :2, :2]
+            covariance = fits[name].covariance.within(2)[0]
             cultures.append(Culture(period, sigma, covariance, fits[name].problem.bounds, True))
         pairs = zip(cultures, series, strict=True)
         known = all(culture.bounds.frequencies(times) < 1 for culture, times in pairs)

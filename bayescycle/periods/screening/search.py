@@ -26,6 +26,7 @@ from bayescycle.periods.screening.evidence import (
 _SIGMAS = (0.0, 0.06, 0.12, 0.2)
 # The grid's nearest node lies within this factor of the best period.
 _GRID_STEP = 1.18
+_FEW_MARKERS = 10
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ class Search:
         factors = NullModel.plain(part).log_bayes_factors(
             part.values, wave(part.times, period, 0.0)[None]
         )
-        return cls(period, 0.0, _best_rows(factors[:, 0]), ASSUMED)
+        most = max(rules.STEADY_MARKER_VALUES // len(part.times), _FEW_MARKERS)
+        return cls(period, 0.0, _best_rows(factors[:, 0])[:most], ASSUMED)
 
     @classmethod
     def within(cls, part: TimeCourse, bounds: Bounds) -> Self:
@@ -112,5 +114,5 @@ def _best_rows(factors: np.ndarray) -> np.ndarray:
     """
     order = np.argsort(-factors)[: rules.SEARCH_MARKERS]
     passed = factors[order] + np.log(np.arange(1, len(order) + 1) / len(factors)) > np.log(2)
-    fallback = max(1, min(10, int((factors > 0).sum())))
+    fallback = max(1, min(_FEW_MARKERS, int((factors > 0).sum())))
     return order[: np.flatnonzero(passed)[-1] + 1 if passed.any() else fallback]
