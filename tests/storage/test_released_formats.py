@@ -21,6 +21,7 @@ DATA_FIELDS = [
     *("time_unit", "transform", "notes", "warnings", "offset", "size_factors"),
 ]
 MOST_ROWS = 40
+UNDETERMINED = ["mixture_fit_candidates", "mixture_fit_own_classes"]
 
 
 def pulse(xp, t, peak):
@@ -125,8 +126,8 @@ def assert_agrees(found, released, where="result"):
 def without_rounding_noise(found):
     """Blank the standard errors of parameters that the likelihood does not depend on.
 
-    In one file the correlations have fallen to 1e-56. The release gives such a parameter no error,
-    or thousands, as the processor happens to round. So all that must hold is that it stays vast.
+    In two files a correlation has fallen to nothing. The release gives its parameter no error, or
+    thousands, as the processor happens to round. So all that must hold is that it stays vast.
     """
     summary = found["summary"]
     for row, error in enumerate(summary["se"]):
@@ -140,7 +141,7 @@ def test_format_1_gives_its_released_answers_and_can_be_saved_again(name, tmp_pa
     released = json.loads((FORMAT_1 / f"{name}.json").read_text("utf-8"))
     result = bc.load(FORMAT_1 / f"{name}.nc", families=FAMILIES)
     result.save(tmp_path / "again.nc")
-    compared = without_rounding_noise if name == "mixture_fit_own_classes" else dict
+    compared = without_rounding_noise if name in UNDETERMINED else dict
     for each in (result, bc.load(tmp_path / "again.nc", families=FAMILIES)):
         assert_agrees(compared(answers(each)), compared(released))
 
