@@ -458,3 +458,13 @@ def _likeness_to_control(name: str) -> int:
     """The number of words in a name that mean a control, and more if that is all that it says."""
     words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
     return sum(word in CONTROL for word in words) + 2 * (name in CONTROL)
+
+
+def checked_data(data: TimeCourse) -> TimeCourse:
+    """Return the data, or say what to give in their place."""
+    if not isinstance(data, TimeCourse):
+        raise InputError(
+            f"The data must be a TimeCourse; got {type(data).__name__}. Use bayescycle.read or "
+            "TimeCourse.from_frame."
+        )
+    return data

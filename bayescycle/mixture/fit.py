@@ -12,6 +12,7 @@ import pandas as pd
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.data.wording import count
 from bayescycle.errors import InputError
+from bayescycle.inference.fdr import check_fdr
 from bayescycle.inference.priors import Prior
 from bayescycle.inference.wald import check_level
 from bayescycle.mixture import plotting, saving, tables
@@ -277,8 +278,7 @@ class MixtureFit(MixtureResult):
             `environment`, `patterns`, `groups` (such as "1, 2+4, 3") and `note`. The count is empty
             where the design cannot support the test.
         """
-        if not 0 < fdr < 1:
-            raise InputError(f"Got fdr={fdr!r}; give a rate between 0 and 1, such as 0.05.")
+        check_fdr(fdr)
         tests = self.test_same_curve() if tests is None else tests
         names, clusters = self.structure.design.names, self.parameters.clusters
         return count_patterns(tests[tests["test"] == "same_curve"], names, clusters, fdr)

@@ -11,7 +11,7 @@ import pandas as pd
 from bayescycle.curves.base import Curve
 from bayescycle.curves.polynomial import Legendre
 from bayescycle.data.design import Design
-from bayescycle.data.timecourse import TimeCourse
+from bayescycle.data.timecourse import TimeCourse, checked_data
 from bayescycle.errors import InputError
 from bayescycle.inference.priors import Prior, describe_priors
 from bayescycle.mixture.bayes.priors import DESCRIPTIONS, all_priors, check_priors
@@ -51,7 +51,7 @@ class EnvironmentMixture:
         Whether each cluster has its own s. By default the criterion decides, for distinct groups.
     relative_to : {"mean", "start", "reference"}
         Cluster each gene's change from its mean, from each environment's first time, or from its
-        curve in the first environment.
+        curve in the first environment, which `TimeCourse.with_reference` sets.
     scale : {"none", "shape"}
         Group by the shape and size of the response, or by its shape alone.
     level : {"remove", "keep"}
@@ -176,12 +176,7 @@ class EnvironmentMixture:
         seed : int
             For the starts.
         """
-        if not isinstance(data, TimeCourse):
-            raise InputError(
-                f"Got {type(data).__name__} as data; give a TimeCourse, from bayescycle.read or "
-                "TimeCourse.from_frame."
-            )
-        data, adjustment = self.procedure.screen(data.adjusted_for(adjust))
+        data, adjustment = self.procedure.screen(checked_data(data).adjusted_for(adjust))
         relative_to = self.relative_to if self.level == "remove" else None
         preparation, observations = prepare(
             data,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from bayescycle.data.timecourse import TimeCourse
+from bayescycle.data.timecourse import TimeCourse, checked_data
 from bayescycle.data.wording import count, quote
 from bayescycle.errors import InputError
 from bayescycle.inference.circular import wrap_phase
@@ -21,7 +21,6 @@ from bayescycle.periods.fit import PeriodsFit
 from bayescycle.periods.model import RandomPeriods, Rhythm
 from bayescycle.periods.screening.markers import find_markers
 from bayescycle.periods.screening.screen import Screen
-from bayescycle.periods.screening.usable import checked_data
 from bayescycle.plots import heat_map, phases, series
 from bayescycle.plots.display import notebook_html
 from bayescycle.plots.style import SomeAxes, value_unit

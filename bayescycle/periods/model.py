@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, Self, cast, get_args
 import numpy as np
 
 from bayescycle.data.design import Design
-from bayescycle.data.timecourse import TimeCourse
+from bayescycle.data.timecourse import TimeCourse, checked_data
 from bayescycle.errors import InputError
 from bayescycle.inference.predictive import misfits, prior_misfits
 from bayescycle.inference.priors import Prior, check_overrides, describe_priors
@@ -39,7 +39,7 @@ from bayescycle.periods.procedure import DEFAULT, PUBLISHED, Procedure
 from bayescycle.periods.screening.evidence import Evidence
 from bayescycle.periods.screening.markers import find_markers
 from bayescycle.periods.screening.rhythm import settle_before_fit, settled_note
-from bayescycle.periods.screening.usable import checked_data, split_environments
+from bayescycle.periods.screening.usable import split_environments
 
 if TYPE_CHECKING:
     import pymc as pm

@@ -214,7 +214,7 @@ def without(centres: np.ndarray, dropped: np.ndarray) -> np.ndarray:
 def split_and_merge(e_step: EStep) -> Parameters | None:
     """Propose to split the most elongated cluster and merge the closest two, on all genes.
 
-    Returns None if no cluster is more elongated than inclusion allows.
+    Returns None if no cluster is more elongated than chance allows.
     """
     parameters, total_weights, means = e_step.parameters, e_step.total_weights, e_step.sample_means
     if parameters.clusters < 3:

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from bayescycle.annotation.names import with_name_column
-from bayescycle.data.timecourse import TimeCourse
+from bayescycle.data.timecourse import TimeCourse, checked_data
 from bayescycle.data.wording import Caution, listing, quote
 from bayescycle.errors import InputError
-from bayescycle.inference.fdr import benjamini_hochberg
+from bayescycle.inference.fdr import benjamini_hochberg, check_fdr
 from bayescycle.linear import quality
 from bayescycle.linear.model import LinearFit, fit_genes
 from bayescycle.linear.terms import Adjustment
@@ -228,11 +228,8 @@ def find_differences(
     fdr : float
         The false discovery rate at which a gene responds or differs.
     """
-    if not isinstance(data, TimeCourse):
-        raise InputError(f"Got a {type(data).__name__}; give a TimeCourse, as from bc.read.")
-    if not 0 < fdr < 1:
-        raise InputError(f"Got fdr={fdr!r}; give a number between 0 and 1, such as 0.05.")
-    given = data.adjusted_for(adjust).with_reference(reference)
+    check_fdr(fdr)
+    given = checked_data(data).adjusted_for(adjust).with_reference(reference)
     data = quality.without_failed_libraries(given)
     if not (data.status == "ok").any():
         raise InputError(f"No gene can be tested: they have {listing(dict.fromkeys(data.status))}.")

@@ -4,20 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayescycle.data.timecourse import TimeCourse
+from bayescycle.data.timecourse import TimeCourse, checked_data
 from bayescycle.errors import InputError
 from bayescycle.periods.estimation.bounds import Bounds
 from bayescycle.periods.estimation.problem import determined
-
-
-def checked_data(data: TimeCourse) -> TimeCourse:
-    """Return the data, or say what to give in their place."""
-    if not isinstance(data, TimeCourse):
-        raise InputError(
-            f"The data must be a TimeCourse; got {type(data).__name__}. Use bayescycle.read or "
-            "TimeCourse.from_frame."
-        )
-    return data
 
 
 def split_environments(
