@@ -85,7 +85,7 @@ def analyse(options: Namespace, folder: Path, banner: str = "") -> "Page":
     kind = EnvironmentMixture.paper if options.paper else EnvironmentMixture
     model = kind(**given(options, *_MODEL, "relative_to"))
     with step("Reading"):
-        data = running.read_data(options)
+        data = inputs.read_data(options)
         named = options.covariates is not None
         covariates = inputs.read_covariates(options.covariates, data) if named else None
         sets = running.read_gene_sets(options, data)
@@ -94,6 +94,8 @@ def analyse(options: Namespace, folder: Path, banner: str = "") -> "Page":
         with step("Testing each gene"):
             genes = find_differences(data, reference=options.reference, fdr=options.fdr)
         data = genes.data
+    elif options.reference is not None:
+        data = data.with_reference(options.reference)
     with step("Fitting and choosing the model"):
         fit = model.fit(data, covariates, seed=options.seed)
     with step("Testing the clusters"):

@@ -66,7 +66,7 @@ def analyse(options: Namespace, folder: Path, banner: str = "") -> "Page":
     running.check_needs_bayes(options)
     model, settings = _model(options), _settings(options)
     with step("Reading"):
-        data = running.read_data(options)
+        data = inputs.read_data(options)
         named = options.markers is not None
         markers = inputs.read_markers(options.markers, data, options) if named else None
         sets = running.read_gene_sets(options, data)

@@ -92,12 +92,6 @@ def less_garbage_collection() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
-def read_data(options: Namespace) -> "TimeCourse":
-    """Read the data, with the reference environment first."""
-    data = inputs.read_data(options)
-    return data if options.reference is None else data.with_reference(options.reference)
-
-
 def read_gene_sets(options: Namespace, data: "TimeCourse") -> dict[str, list[str]] | None:
     """Read any gene sets, so that those which do not fit the data fail before the analysis."""
     if options.gene_sets is None:
