@@ -8,10 +8,11 @@ Every shared variable is an argument of the compiled function. So a kind of mode
 and serves data of any size, in this process and, through PyTensor's disk cache, in later ones.
 """
 
+import inspect
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, cast
 
 import numba
 import numpy as np
@@ -20,6 +21,8 @@ from pytensor.compile import Mode, SharedVariable, get_mode
 from pytensor.graph import ancestors, clone_replace, rewrite_graph
 from pytensor.graph.basic import equal_computations
 from pytensor.link.numba import NumbaLinker
+from pytensor.link.numba.cache import compile_numba_function_src
+from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key
 
 from bayescycle.errors import InputError
 from bayescycle.inference.sampling.shortcuts import take_shortcuts
@@ -95,11 +98,17 @@ class _UnlockingLinker(NumbaLinker):
 
     latest: ClassVar = threading.local()
 
+    def fgraph_convert(self, fgraph: Any, *_: Any, **options: Any) -> Any:
+        # PyTensor would cache a wrapper of the graph, for which LLVM compiles it all again.
+        jitted, key = numba_funcify_and_cache_key(fgraph, **options)
+        plain = cast(Any, jitted).py_func
+        source = inspect.getsource(plain), plain.__name__, plain.__globals__
+        return compile_numba_function_src(*source, cache_key=key and f"{key}_unlocked"), key
+
     def jit_compile(self, fn: Any) -> Any:
-        locking = super().jit_compile(fn)
-        self.latest.function = numba.njit(
-            locking.py_func, nogil=True, cache=locking.stats.cache_path is not None
-        )
+        function, key = fn
+        cache = key is not None and pytensor.config.numba__cache
+        self.latest.function = numba.njit(function, nogil=True, cache=cache)
         return self.latest.function
 
 
