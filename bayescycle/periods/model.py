@@ -12,7 +12,8 @@ from bayescycle.data.timecourse import TimeCourse, checked_data
 from bayescycle.errors import InputError
 from bayescycle.inference.predictive import misfits, prior_misfits
 from bayescycle.inference.priors import Prior, check_overrides, describe_priors
-from bayescycle.inference.sampling.diagnostics import judge
+from bayescycle.inference.sampling.diagnostics import warn_unless_converged
+from bayescycle.inference.verdict import Verdict
 from bayescycle.periods import rules, tables
 from bayescycle.periods.bayes.layout import Layout
 from bayescycle.periods.bayes.priors import (
@@ -32,7 +33,7 @@ from bayescycle.periods.estimation.pooling import PooledFit
 from bayescycle.periods.estimation.problem import Periods, Problem, determined
 from bayescycle.periods.estimation.terms import Terms
 from bayescycle.periods.estimation.ties import Tie, tied
-from bayescycle.periods.estimation.trajectory import ANGLES, PERIOD, WAVES
+from bayescycle.periods.estimation.trajectory import PERIOD, WAVES
 from bayescycle.periods.estimation.variances import GeneVariances, Variances
 from bayescycle.periods.fit import PeriodsFit
 from bayescycle.periods.procedure import DEFAULT, PUBLISHED, Procedure
@@ -326,17 +327,20 @@ class RandomPeriods:
 
         The result's `verdict` says whether the draws can be trusted; a bad one is also a warning.
         Its `notes` name any predictive check that fails. By default `target_accept` is 0.8, and
-        chains that diverge are run again at 0.95. Each chain has 1,000 `draws`, or 2,000 with a
-        period for each gene, since a weak gene's σ has a long tail.
+        chains that diverge are run again at 0.95. Each chain has 1,000 `draws`. With a period for
+        each gene it has 2,000, at 0.95 from the start, since a weak gene's σ has a long tail. A
+        run that mixes too slowly is made again at four times the length, unless the data are large.
         """
         from bayescycle.inference.sampling.sampler import Sampler
         from bayescycle.periods.bayes.draws import sample_posterior
 
         if draws is None:
             draws = 2000 if self.periods == "per_gene" else 1000
+        if target_accept is None and self.periods == "per_gene":
+            target_accept = 0.95
         sampler, model = Sampler(draws, tune, chains, target_accept, backend), self.settled(data)
         data, layout, notes = model._for_sampling(data)
-        return model._posterior(data, layout, notes, sample_posterior(data, layout, sampler, seed))
+        return model._posterior(data, layout, notes, *sample_posterior(data, layout, sampler, seed))
 
     def from_trace(self, data: TimeCourse, idata: "xr.DataTree") -> "PeriodsPosterior":
         """Return your own draws of `build(data)`, extended or not, as a posterior like `sample`'s.
@@ -348,16 +352,20 @@ class RandomPeriods:
 
         model = self.settled(data)
         data, layout, notes = model._for_sampling(data)
-        return model._posterior(data, layout, notes, adopt_trace(data, layout, idata))
+        return model._posterior(data, layout, notes, *adopt_trace(data, layout, idata))
 
     def _posterior(
-        self, data: TimeCourse, layout: Layout, notes: list[str], idata: "xr.DataTree"
+        self,
+        data: TimeCourse,
+        layout: Layout,
+        notes: list[str],
+        idata: "xr.DataTree",
+        verdict: Verdict,
     ) -> "PeriodsPosterior":
         from bayescycle.periods.bayes.predictive import FEATURES
         from bayescycle.periods.posterior import PeriodsPosterior
 
-        names = [name for name, draws in idata.posterior.items() if "time" not in draws.dims]
-        verdict = judge(idata, names, angles=ANGLES)
+        warn_unless_converged(verdict)
         pivots = tuple(start.pivot for start in layout.starts)
         result = PeriodsPosterior(self, data, (), idata, verdict, tuple(layout.problems), pivots)
         # The default priors are scaled to the data, and so always cover them.

@@ -67,9 +67,15 @@ def test_default_sampling_converges(markers, seed):
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(s, marks=pytest.mark.long_only) for s in (1, 2))]
 )
-@pytest.mark.xfail(reason="chains mix slowly over a weak gene's period; see docs/posterior.md")
-def test_a_period_for_each_gene_converges(markers, seed):
-    verdict = MODELS["per gene"].sample(markers, seed=seed).verdict
+@pytest.mark.parametrize(
+    "model",
+    [
+        pytest.param(MODELS["per gene"], id="default"),
+        pytest.param(bc.RandomPeriods.paper("per_gene"), id="paper", marks=pytest.mark.long_only),
+    ],
+)
+def test_a_period_for_each_gene_converges(markers, model, seed):
+    verdict = model.sample(markers, seed=seed).verdict
     print(verdict, flush=True)
     assert verdict.converged
 

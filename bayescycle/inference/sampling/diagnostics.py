@@ -14,12 +14,9 @@ MIN_ESS = 400
 _CHANCE_SHARE, _CHANCE_R_HAT = 0.002, 1.02
 
 
-def judge(idata: Any, names: Iterable[str] | None = None, angles: Iterable[str] = ()) -> Verdict:
-    """Return the verdict of `diagnose`, and warn if it is bad."""
-    verdict = diagnose(idata, names, angles)
+def warn_unless_converged(verdict: Verdict) -> None:
     if not verdict.converged:
         warnings.warn(str(verdict), ConvergenceWarning, stacklevel=3)
-    return verdict
 
 
 def diagnose(idata: Any, names: Iterable[str] | None = None, angles: Iterable[str] = ()) -> Verdict:

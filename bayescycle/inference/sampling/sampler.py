@@ -3,7 +3,7 @@
 import sys
 import timeit
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -17,6 +17,7 @@ from bayescycle.inference.sampling import compilation
 from bayescycle.inference.sampling.coordinates import Coordinates, LogDensity, Stretch
 from bayescycle.inference.sampling.draws import constant_data, labelled, log_prior, over_draws
 from bayescycle.inference.sampling.variables import reusable
+from bayescycle.inference.verdict import Verdict
 from bayescycle.parallel import allowed_threads, one_blas_thread
 
 # Each gradient holds the interpreter's lock for about this long, so more threads than fit into one
@@ -24,7 +25,11 @@ from bayescycle.parallel import allowed_threads, one_blas_thread
 _SECONDS_PER_THREAD = 40e-6
 # Most posteriors take long steps well. Only those in which some diverge pay for short ones.
 _TARGET_ACCEPTS = (0.8, 0.95)
+# A run of fewer draws is a trial, which was not meant to converge.
+_FULL_RUN, _LENGTHENING = 4000, 4
 _STATISTICS = ["diverging", "energy", "logp", "depth", "n_steps", "step_size", "maxdepth_reached"]
+
+type Judged = tuple[xr.DataTree, Verdict]
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,17 @@ class Sampler:
             raise InputError(f"target_accept must lie between 0 and 1; got {self.target_accept}.")
         if self.backend not in ("numba", "jax"):
             raise InputError(f'backend must be "numba" or "jax"; got {self.backend!r}.')
+
+    def until_converged(self, draw: Callable[["Sampler"], Judged], *, affordable: bool) -> Judged:
+        """Return `draw(self)`; or, if a full run mixed too slowly, a longer one that is thinned.
+
+        Length is no cure for divergences, which are left for the verdict to report.
+        """
+        idata, verdict = draw(self)
+        slow = not verdict.converged and not verdict.divergences
+        if slow and affordable and self.draws * self.chains >= _FULL_RUN:
+            return draw(replace(self, thin=_LENGTHENING))
+        return idata, verdict
 
     def run(
         self, model: Any, stretch: Stretch | Literal["curvature"] | None = None, *, seed: int
@@ -71,7 +87,8 @@ class Sampler:
         if not np.isfinite(coordinates.log_density(evaluate)(np.zeros(len(coordinates)))[0]):
             raise InputError("The priors rule out the mode of the data. Widen them.")
         if stretch == "curvature":
-            coordinates = coordinates.whitened_at_mode(evaluate)
+            with one_blas_thread():
+                coordinates = coordinates.whitened_at_mode(evaluate)
         elif stretch is not None:
             coordinates = coordinates.stretched(stretch)
 
@@ -93,7 +110,9 @@ class Sampler:
     ) -> tuple[np.ndarray, Any]:
         """Return the positions, with the chains end to end, and the sampler's statistics."""
         at_start = partial(for_chain(), np.zeros(size))
-        worthwhile = int(min(timeit.repeat(at_start, number=1, repeat=10)) / _SECONDS_PER_THREAD)
+        with one_blas_thread():
+            seconds = min(timeit.repeat(at_start, number=1, repeat=10))
+        worthwhile = int(seconds / _SECONDS_PER_THREAD)
         cores = max(1, min(worthwhile, self.chains, allowed_threads()))
         target = from_pyfunc(
             size,

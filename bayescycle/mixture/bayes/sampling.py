@@ -1,6 +1,5 @@
 """From the PyMC model to all that a posterior holds, whoever drew from it."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +9,9 @@ import xarray as xr
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.inference.predictive import misfits, prior_misfits
 from bayescycle.inference.sampling.compilation import uncompiled_mode
-from bayescycle.inference.sampling.diagnostics import diagnose, judge
+from bayescycle.inference.sampling.diagnostics import diagnose, warn_unless_converged
 from bayescycle.inference.sampling.draws import adopt, evaluate, labelled, log_prior
-from bayescycle.inference.sampling.sampler import Sampler
+from bayescycle.inference.sampling.sampler import Judged, Sampler
 from bayescycle.inference.verdict import Verdict
 from bayescycle.mixture.bayes.draws import parameter_draws, relabel, with_tables
 from bayescycle.mixture.bayes.pointwise import add_pointwise, draws_of_means
@@ -20,9 +19,9 @@ from bayescycle.mixture.bayes.predictive import FEATURES, posterior_check, prior
 from bayescycle.mixture.estimation.estimate import PointEstimate
 
 _PRIOR_DRAWS = 400
-# In a continuum, genes pass slowly between small clusters. A run that was meant to converge, and
-# has not, is made again at greater length, if that will take minutes and not hours.
-_FULL_RUN, _LENGTHENING, _MOST_VALUES_TO_LENGTHEN = 4000, 4, 500_000
+# In a continuum, genes pass slowly between small clusters, and a run may need to be longer. With
+# more values than this, that would take hours.
+_MOST_VALUES_TO_LENGTHEN = 500_000
 
 
 class Sampled(NamedTuple):
@@ -38,17 +37,16 @@ def sample_posterior(
     model: pm.Model, estimate: PointEstimate, data: TimeCourse, sampler: Sampler, seed: int
 ) -> Sampled:
     """Sample the model of an estimate, in coordinates that are white at its mode."""
-    idata = sampler.run(model, "curvature", seed=seed)
-    full = sampler.draws * sampler.chains >= _FULL_RUN
-    small = estimate.observations.values.size <= _MOST_VALUES_TO_LENGTHEN
-    if full and small and not diagnose(idata).converged:
-        idata = replace(sampler, thin=_LENGTHENING).run(model, "curvature", seed=seed)
-    return _completed(model, estimate, data, idata, seed)
+    idata, verdict = sampler.until_converged(
+        lambda each: _judged(model, estimate, each.run(model, "curvature", seed=seed)),
+        affordable=estimate.observations.values.size <= _MOST_VALUES_TO_LENGTHEN,
+    )
+    return _completed(model, estimate, data, idata, verdict, seed)
 
 
 def adopt_trace(model: pm.Model, estimate: PointEstimate, data: TimeCourse, idata: Any) -> Sampled:
     """Take a user's draws of the model, or of an extension of it."""
-    return _completed(model, estimate, data, adopt(model, idata), seed=0)
+    return _completed(model, estimate, data, *_judged(model, estimate, adopt(model, idata)), seed=0)
 
 
 def sample_prior(model: pm.Model, draws: int, seed: int) -> Any:
@@ -57,9 +55,8 @@ def sample_prior(model: pm.Model, draws: int, seed: int) -> Any:
     return pm.sample_prior_predictive(draws, model, **options)
 
 
-def _completed(
-    model: pm.Model, estimate: PointEstimate, data: TimeCourse, idata: xr.DataTree, seed: int
-) -> Sampled:
+def _judged(model: pm.Model, estimate: PointEstimate, idata: xr.DataTree) -> Judged:
+    """Number the clusters of each draw as the fit does, and then judge the chains."""
     posterior = idata["posterior"].to_dataset()
     sampled = [
         str(name)
@@ -71,9 +68,22 @@ def _completed(
         posterior = posterior.assign(labelled(model, shift)["sample_shift"].to_dataset())
     if relabel(estimate, posterior):
         idata["log_prior"] = idata["log_prior"].to_dataset().assign(log_prior(model, posterior))
+    idata["posterior"] = posterior
+    return idata, diagnose(idata, sampled)
+
+
+def _completed(
+    model: pm.Model,
+    estimate: PointEstimate,
+    data: TimeCourse,
+    idata: xr.DataTree,
+    verdict: Verdict,
+    seed: int,
+) -> Sampled:
+    warn_unless_converged(verdict)
+    posterior = idata["posterior"].to_dataset()
     draws = parameter_draws(estimate, posterior)
     idata["posterior"] = with_tables(estimate, posterior, draws)
-    verdict = judge(idata, sampled)
     draws = draws_of_means(estimate, posterior, draws)
     memberships = add_pointwise(estimate, data, idata, draws)
     found = misfits(posterior_check(estimate, draws, 0.95, seed), FEATURES)

@@ -8,6 +8,7 @@ import xarray as xr
 
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.inference.sampling.compilation import uncompiled_mode
+from bayescycle.inference.sampling.diagnostics import diagnose
 from bayescycle.inference.sampling.draws import (
     RUNS,
     adopt,
@@ -16,23 +17,34 @@ from bayescycle.inference.sampling.draws import (
     labelled,
     log_prior,
 )
-from bayescycle.inference.sampling.sampler import Sampler
+from bayescycle.inference.sampling.sampler import Judged, Sampler
 from bayescycle.periods.bayes.culture_draws import culture_draws
 from bayescycle.periods.bayes.graph import build_model
 from bayescycle.periods.bayes.layout import Layout
 from bayescycle.periods.bayes.pivoting import pivoted, unpivoted, wide_directions
 from bayescycle.periods.bayes.pointwise import log_likelihood_by_value
+from bayescycle.periods.estimation.trajectory import ANGLES
 
 # Independent environments' chains together are one chain of the whole model.
 _COMBINE = {"diverging": "any", "maxdepth_reached": "any", "depth": "max", "step_size": "min"}
+# A weak gene can hold a chain in a minor mode, so a run may need to be longer. With more values
+# than this, that would take most of an hour.
+_MOST_VALUES_TO_LENGTHEN = 5000
 
 
-def sample_posterior(data: TimeCourse, layout: Layout, sampler: Sampler, seed: int) -> xr.DataTree:
-    """Return draws of `build_model(layout)`.
+def sample_posterior(data: TimeCourse, layout: Layout, sampler: Sampler, seed: int) -> Judged:
+    """Return draws of `build_model(layout)`, and their verdict.
 
     Three things make that faster, and none changes the posterior: environments that share nothing
     are sampled one at a time, the waves are `pivoted`, and the sampler reads them from a table.
     """
+    return sampler.until_converged(
+        lambda each: _sample_once(data, layout, each, seed),
+        affordable=data.values.size <= _MOST_VALUES_TO_LENGTHEN,
+    )
+
+
+def _sample_once(data: TimeCourse, layout: Layout, sampler: Sampler, seed: int) -> Judged:
     parts = layout.in_fixed_order().independent_parts()
     seeds = np.random.default_rng(seed).integers(2**63, size=len(parts)).tolist()
     draws, statistics = [], []
@@ -60,14 +72,14 @@ def sample_posterior(data: TimeCourse, layout: Layout, sampler: Sampler, seed: i
     return _completed(data, layout, model, xr.DataTree.from_dict(groups))
 
 
-def adopt_trace(data: TimeCourse, layout: Layout, idata: Any) -> xr.DataTree:
+def adopt_trace(data: TimeCourse, layout: Layout, idata: Any) -> Judged:
     """Return a user's draws of the model, or of an extension of it, in the form of our own."""
     model = build_model(layout)
     return _completed(data, layout, model, adopt(model, idata))
 
 
-def _completed(data: TimeCourse, layout: Layout, model: pm.Model, tree: xr.DataTree) -> xr.DataTree:
-    """Add the genes' parameters, the pointwise log-likelihood and the data.
+def _completed(data: TimeCourse, layout: Layout, model: pm.Model, tree: xr.DataTree) -> Judged:
+    """Add the genes' parameters, the pointwise log-likelihood and the data, and judge the chains.
 
     What varies with `time` is left out, since it would be as large as the log-likelihood.
     """
@@ -96,7 +108,8 @@ def _completed(data: TimeCourse, layout: Layout, model: pm.Model, tree: xr.DataT
         else constant_data(model)
     )
     tree["constant_data"] = _with_design(constants, design)
-    return tree
+    names = [str(name) for name, draws in posterior.items() if "time" not in draws.dims]
+    return tree, diagnose(tree, names, ANGLES)
 
 
 def _with_one_sign(posterior: xr.Dataset, layout: Layout) -> xr.Dataset:

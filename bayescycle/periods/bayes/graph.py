@@ -90,17 +90,17 @@ def _add_trend(model: pm.Model, layout: Layout) -> Any:
 
 
 def _culture(model: pm.Model, layout: Layout, order: int) -> tuple[Any, Any]:
-    """A harmonic's period, and σ or None, as columns: (..., genes or 1, 1)."""
-    columns: list[Any] = []
+    """A harmonic's period, and σ or None, as (..., genes or 1)."""
+    found: list[Any] = []
     for name in ("period", "sigma"):
         name = f"gene_{name}" if f"{name}_spread" in layout.names else name
         if name not in model.named_vars:
-            columns.append(None)
+            found.append(None)
         elif "gene" in model.named_vars_to_dims.get(name, ()):
-            columns.append(_get(model, name)[..., None])
+            found.append(_get(model, name))
         else:
-            columns.append(_get(model, name)[..., None, None])
-    return columns[0] / order, columns[1]
+            found.append(_get(model, name)[..., None])
+    return found[0] / order, found[1]
 
 
 def _add_wave(model: pm.Model, layout: Layout, order: int) -> Any:
@@ -178,7 +178,7 @@ def frame(model: pm.Model, layout: Layout, order: int) -> tuple[Any, Any]:
         parts.append(part if own else part[..., None, :])
     power, period = _power(parts, design_array(_shares(layout))), _culture(model, layout, order)[0]
     pivot = design_array(_each(layout, [start.pivot for start in layout.starts]))
-    x, y = wave_frame(pt, power, period[..., 0], pivot[..., None])
+    x, y = wave_frame(pt, power, period, pivot[..., None])
     return (x.T, y.T) if layout.several else (x, y)
 
 

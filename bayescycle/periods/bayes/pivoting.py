@@ -2,9 +2,11 @@
 
 The data fix a wave's size and phase amid the samples. At release those move along a spiral as T
 and σ change. So the sampler moves each wave's coefficients c in its `wave_frame`, and the model's
-own are c × frame, with the Jacobian |frame|².
+own are c × frame, with the Jacobian |frame|². Genes with periods of their own need more
+than that: see `centring.py`.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,10 +15,14 @@ import pytensor.tensor as pt
 import xarray as xr
 from pytensor import shared
 
+from bayescycle.curves.wave_table import interpolated_waves
+from bayescycle.inference.priors import Prior
 from bayescycle.inference.sampling.coordinates import Stretch
+from bayescycle.inference.sampling.shortcuts import with_shortcut
 from bayescycle.parallel import map_chunks
+from bayescycle.periods.bayes.centring import Funnel, Regression
 from bayescycle.periods.bayes.culture_draws import VALUES_PER_CHUNK
-from bayescycle.periods.bayes.graph import frame
+from bayescycle.periods.bayes.graph import PREFIXES, frame
 from bayescycle.periods.bayes.layout import Layout
 from bayescycle.periods.bayes.starts import Start
 from bayescycle.periods.estimation.trajectory import WAVES
@@ -27,25 +33,60 @@ SUFFIX = "_at_pivot"
 def pivoted(model: pm.Model, layout: Layout) -> pm.Model:
     """Return the model with free variables like `cosine_at_pivot` in the place of `cosine`.
 
-    Each is in standard errors from the start. Priors on the amplitude or the phase keep those two.
+    Each is about 0 ± 1 at the start. Priors on the amplitude or the phase keep those two.
     """
     model, replacements = model.copy(), dict[str, Any]()
+    # The funnel's quantiles span a range, which an unbounded prior of the user's does not have.
+    if _is_centred(layout) and "period" in layout.names and _is_bounded(layout.prior("period")):
+        model = _without_funnel(model, layout)
     for order, names in enumerate(WAVES, 1):
         if names[0] not in model.named_vars:
             continue
         with model:
-            cosine, sine = (_coefficient(layout, name) for name in names)
-            x, y = frame(model, layout, order)
-            released = dict(zip(names, (cosine * x - sine * y, cosine * y + sine * x), strict=True))
+            scores = [pm.Flat(name + SUFFIX, dims=layout.dims(name)) for name in names]
+            *coefficients, log_jacobian = _released(model, layout, order, scores)
+            released = dict(zip(names, coefficients, strict=True))
             priors = [pm.logp(model[name], released[name], warn_rvs=False) for name in names]
-            pm.Potential(f"{names[0]}_prior", (priors[0] + priors[1] + pt.log(x**2 + y**2)).sum())
+            pm.Potential(f"{names[0]}_prior", (priors[0] + priors[1] + log_jacobian).sum())
         replacements |= released
     return pm.do(model, replacements) if replacements else model
 
 
-def _coefficient(layout: Layout, name: str) -> Any:
-    centre, unit = map(shared, _centre_and_unit(layout, name))
-    return centre + unit * pm.Flat(name + SUFFIX, dims=layout.dims(name))
+def _is_centred(layout: Layout) -> bool:
+    """Whether the waves take the coordinates of `centring.py` instead of a frame."""
+    own = layout.problems[0].periods == "per_gene" and {"period", "sigma"} & set(layout.names)
+    return bool(own) and not layout.several
+
+
+def _is_bounded(prior: Prior) -> bool:
+    return all(np.isfinite(end).all() for end in prior.support)
+
+
+def _without_funnel(model: pm.Model, layout: Layout) -> pm.Model:
+    def formula(logit: Any, sigma: Any, *arrays: Any) -> tuple[Any, Any]:
+        return Funnel(*arrays).period(pt, logit, sigma)
+
+    with model:
+        logit = pm.Flat("period" + SUFFIX, dims="gene")
+        sigma = model["sigma"] if "sigma" in layout.names else 0.0
+        # Left open, the formula would be rewritten in some terms only, and the wave read twice.
+        arrays = map(shared, Funnel.of(layout))
+        period, log_jacobian = with_shortcut(formula, formula, logit, sigma, *arrays)
+        prior = pm.logp(model["period"], period, warn_rvs=False)
+        pm.Potential("period_prior", (prior + log_jacobian).sum())
+    return pm.do(model, {"period": period})
+
+
+def _released(model: pm.Model, layout: Layout, order: int, scores: list[Any]) -> tuple[Any, ...]:
+    """A harmonic's two coefficients at release, and the log Jacobian up to a constant."""
+    if _is_centred(layout):
+        arrays = (x if x is None else shared(x) for x in Regression.of(layout, order))
+        parts = (model[f"{PREFIXES[order - 1]}wave_{part}"] for part in ("real", "imaginary"))
+        return Regression(*arrays).coefficients(pt, *parts, *scores)
+    scales = [map(shared, _centre_and_unit(layout, name)) for name in WAVES[order - 1]]
+    cosine, sine = (centre + unit * z for z, (centre, unit) in zip(scores, scales, strict=True))
+    x, y = frame(model, layout, order)
+    return cosine * x - sine * y, cosine * y + sine * x, pt.log(x**2 + y**2)
 
 
 def _centre_and_unit(layout: Layout, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -55,36 +96,60 @@ def _centre_and_unit(layout: Layout, name: str) -> tuple[np.ndarray, np.ndarray]
 
 def unpivoted(posterior: xr.Dataset, layout: Layout) -> dict[str, np.ndarray]:
     """Return the built model's free variables, from draws of the `pivoted` one's."""
+    if (name := "period" + SUFFIX) in posterior:
+        sigma = posterior["sigma"].to_numpy() if "sigma" in posterior else 0.0
+        period = Funnel.of(layout).period(np, posterior[name].to_numpy(), sigma)[0]
+        posterior = posterior.assign(period=posterior[name].copy(data=period)).drop_vars(name)
     draws = {str(name): values.to_numpy() for name, values in posterior.items()}
     for order, names in enumerate(WAVES, 1):
-        if names[0] + SUFFIX not in draws:
-            continue
-        scales = [_centre_and_unit(layout, name) for name in names]
-        cosine, sine = (
-            centre + unit * draws.pop(name + SUFFIX)
-            for name, (centre, unit) in zip(names, scales, strict=True)
-        )
-        frames = [
-            _frames(posterior, start, index, order) for index, start in enumerate(layout.starts)
-        ]
-        released = (cosine + 1j * sine) * (np.stack(frames, -1) if layout.several else frames[0])
-        draws |= dict(zip(names, (released.real, released.imag), strict=True))
+        if names[0] + SUFFIX in draws:
+            scores = [draws.pop(name + SUFFIX) for name in names]
+            undo = _uncentred if _is_centred(layout) else _unframed
+            released = undo(posterior, layout, order, scores)
+            draws |= dict(zip(names, (released.real, released.imag), strict=True))
     return draws
 
 
-def _frames(posterior: xr.Dataset, start: Start, culture: int, order: int) -> np.ndarray:
-    """One environment's frame at each draw, (chain, draw, genes or 1)."""
-    own = posterior.isel(environment=culture, missing_dims="ignore")
-    point = {str(name): values.to_numpy() for name, values in own.items()}
+def _unframed(posterior: xr.Dataset, layout: Layout, order: int, scores: list[Any]) -> np.ndarray:
+    scales = [_centre_and_unit(layout, name) for name in WAVES[order - 1]]
+    cosine, sine = (centre + unit * z for z, (centre, unit) in zip(scores, scales, strict=True))
+
+    def frames(culture: int, start: Start) -> np.ndarray:
+        own = posterior.isel(environment=culture, missing_dims="ignore")
+        return _at_draws(
+            own,
+            start,
+            order,
+            lambda _, period, sigma: start.problem.frame(period, sigma, start.pivot),
+        )
+
+    each = [frames(culture, start) for culture, start in enumerate(layout.starts)]
+    return (cosine + 1j * sine) * (np.stack(each, -1) if layout.several else each[0])
+
+
+def _uncentred(posterior: xr.Dataset, layout: Layout, order: int, scores: list[Any]) -> np.ndarray:
+    regression, (first, second) = Regression.of(layout, order), map(np.concatenate, scores)
+
+    def released(draws: slice, period: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+        wave = interpolated_waves(layout.times, period, sigma)[0]
+        found = regression.coefficients(np, wave.real, wave.imag, first[draws], second[draws])
+        return found[0] + 1j * found[1]
+
+    return _at_draws(posterior, layout.starts[0], order, released)
+
+
+def _at_draws(
+    posterior: xr.Dataset, start: Start, order: int, work: Callable[..., np.ndarray]
+) -> np.ndarray:
+    """Return `work(draws, period, sigma)` for one environment, as (chain, draw, genes or 1)."""
+    point = {str(name): values.to_numpy() for name, values in posterior.items()}
     period, sigma = start.problem.cultures(point)
-    runs = (own.sizes["chain"], own.sizes["draw"])
+    runs = (posterior.sizes["chain"], posterior.sizes["draw"])
     period, sigma, _ = np.broadcast_arrays(period / order, sigma, np.zeros((*runs, 1, 1)))
     period, sigma = np.concatenate(period), np.concatenate(sigma)
     size = VALUES_PER_CHUNK // (period.shape[1] * len(start.problem.observations.times))
-    frames = map_chunks(
-        lambda at: start.problem.frame(period[at], sigma[at], start.pivot), len(period), size
-    )
-    return np.concatenate(frames).reshape(*runs, -1)
+    parts = map_chunks(lambda at: work(at, period[at], sigma[at]), len(period), max(1, size))
+    return np.concatenate(parts).reshape(*runs, -1)
 
 
 def wide_directions(model: pm.Model, layout: Layout) -> Stretch:

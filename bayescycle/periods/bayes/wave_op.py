@@ -4,6 +4,7 @@ The sum itself would be a third of the cost of a gradient, and with a period for
 all of it.
 """
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -24,17 +25,20 @@ _PERIOD_MARGINS, _LARGEST_SIGMA = (0.5, 16.0), 2 * MAX_SIGMA
 
 
 def wave_parts(layout: Layout, times: Any, period: Any, sigma: Any) -> tuple[Any, Any]:
-    """Return the wave's real and imaginary parts, for columns of T and σ; σ may be None."""
+    """Return the wave's real and imaginary parts, with a last axis for the times; σ may be None."""
     if sigma is None:
-        return pt.cos(2 * np.pi * times / period), pt.sin(2 * np.pi * times / period)
+        angles = 2 * np.pi * times / period[..., None]
+        return pt.cos(angles), pt.sin(angles)
 
+    # Outside the shortcut, PyMC would move the new axis in some terms only, and none would merge.
     def exact(times: Any, period: Any, sigma: Any) -> tuple[Any, Any]:
-        return damped_wave(pt, 2 * np.pi * times / period, sigma)
+        return damped_wave(pt, 2 * np.pi * times / period[..., None], sigma[..., None])
 
     def fast(_: Any, period: Any, sigma: Any) -> tuple[Any, Any]:
         lows, highs = zip(*[problem.bounds.period for problem in layout.problems], strict=True)
         shortest = min(lows) / layout.problems[0].terms.harmonics
-        return interpolated_wave(layout.times, (shortest, max(highs)), period, sigma)
+        columns = period[..., None], sigma[..., None]
+        return interpolated_wave(layout.times, (shortest, max(highs)), *columns)
 
     return with_shortcut(exact, fast, times, period, sigma)
 
@@ -43,9 +47,7 @@ def interpolated_wave(
     times: np.ndarray, period_range: tuple[float, float], period: Any, sigma: Any
 ) -> tuple[Any, Any]:
     """Return the wave's two parts from a table, for columns of T and σ."""
-    periods = tuple(np.multiply(period_range, _PERIOD_MARGINS))
-    table = tabulate(tuple(times), periods, _LARGEST_SIGMA)
-    *parts, shortest, longest = (shared(np.asarray(x, float)) for x in (*table, *periods))
+    *parts, shortest, longest = _shared_table(tuple(times), period_range)
     log_frequency = pt.log(2 * np.pi / pt.clip(period, shortest, longest))
     damping = pt.log1p(pt.clip(sigma, 0, _LARGEST_SIGMA) ** 2 / parts[-1])
     columns = pt.broadcast_arrays(log_frequency, damping)
@@ -55,6 +57,14 @@ def interpolated_wave(
     waves = _Waves()(*[column.reshape((-1, 1)) for column in columns], *parts)
     shape = (*tuple(columns[0].shape)[:-1], -1)
     return waves[0].reshape(shape), waves[1].reshape(shape)
+
+
+@lru_cache(maxsize=1)
+def _shared_table(times: tuple[float, ...], period_range: tuple[float, float]) -> list[Any]:
+    """Several terms of a density read the wave. With the same variables, they merge into one."""
+    periods = tuple(np.multiply(period_range, _PERIOD_MARGINS))
+    table = tabulate(times, periods, _LARGEST_SIGMA)
+    return [shared(np.asarray(x, float)) for x in (*table, *periods)]
 
 
 @compiled

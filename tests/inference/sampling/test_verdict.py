@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from arviz_base import from_dict
 
-from bayescycle.inference.sampling.diagnostics import judge
+from bayescycle.inference.sampling.diagnostics import diagnose, warn_unless_converged
+from bayescycle.inference.sampling.sampler import Sampler
 from bayescycle.inference.verdict import ConvergenceWarning
 
 DRAWS = np.random.default_rng(0).normal(size=(4, 500))
@@ -16,7 +17,8 @@ def tree(draws, divergences=0):
 
 @pytest.mark.parametrize("draws", [DRAWS, DRAWS.reshape(1, -1)])
 def test_good_draws_pass(draws):
-    verdict = judge(tree(draws))
+    verdict = diagnose(tree(draws))
+    warn_unless_converged(verdict)
     assert verdict.converged
     assert "converged" in str(verdict)
 
@@ -32,9 +34,32 @@ def test_good_draws_pass(draws):
 )
 def test_a_bad_run_is_never_silent(idata, message):
     with pytest.warns(ConvergenceWarning, match=message):
-        assert not judge(idata).converged
+        warn_unless_converged(diagnose(idata))
 
 
 def test_angles_are_judged_around_the_circle():
     same_angles = 0.1 * DRAWS + 2 * np.pi * np.c_[[0, 0, 1, 1]]
-    assert judge(tree(same_angles), angles=["x"]).converged
+    assert diagnose(tree(same_angles), angles=["x"]).converged
+
+
+@pytest.mark.parametrize(
+    ("first", "draws", "affordable", "thinnings"),
+    [
+        (tree(DRAWS[:, :50]), 1000, True, [1, 4]),
+        (tree(DRAWS[:, :50]), 1000, False, [1]),
+        (tree(DRAWS[:, :50]), 100, True, [1]),
+        (tree(DRAWS, divergences=2), 1000, True, [1]),
+        (tree(DRAWS), 1000, True, [1]),
+    ],
+)
+def test_only_a_full_run_that_mixed_slowly_is_made_longer(first, draws, affordable, thinnings):
+    asked = []
+
+    def draw(sampler):
+        asked.append(sampler.thin)
+        idata = first if sampler.thin == 1 else tree(DRAWS)
+        return idata, diagnose(idata)
+
+    idata, _ = Sampler(draws, 100, 4, None).until_converged(draw, affordable=affordable)
+    assert asked == thinnings
+    assert (idata is first) == (thinnings == [1])

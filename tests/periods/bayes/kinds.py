@@ -28,6 +28,10 @@ KINDS = {
     "default": (bc.RandomPeriods(), REPLICATED),
     "pooled": (bc.RandomPeriods("pooled", shared_noise=False), ALIKE),
     "per gene, Student": (bc.RandomPeriods("per_gene", noise="student-t"), ONE),
+    "per gene, two harmonics": (
+        bc.RandomPeriods("per_gene", harmonics=2, shared_noise=False),
+        batched(REPLICATED),
+    ),
     "paper": (bc.RandomPeriods.paper(period_range=(14, 14)), ONE),
     "unlike environments": (bc.RandomPeriods(harmonics=2), batched(UNLIKE)),
     "same period": (bc.RandomPeriods(same="period"), ALIKE),

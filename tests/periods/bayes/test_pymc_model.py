@@ -7,10 +7,12 @@ import pytensor.tensor as pt
 import pytest
 import xarray as xr
 from pymc.model.transform.conditioning import remove_value_transforms
+from pytensor.graph import ancestors, rewrite_graph
 
 import bayescycle as bc
-from bayescycle.inference.sampling.compilation import uncompiled_mode
+from bayescycle.inference.sampling.compilation import HARMFUL, uncompiled_mode
 from bayescycle.inference.sampling.draws import labelled
+from bayescycle.inference.sampling.kernel_op import KernelOp
 from bayescycle.inference.sampling.shortcuts import take_shortcuts
 from bayescycle.periods.bayes.graph import build_model
 from bayescycle.periods.bayes.pivoting import pivoted, unpivoted
@@ -38,6 +40,7 @@ def start_of(model, layout, rng=None):
         values = [start.released.get(name.removesuffix("_at_pivot")) for start in layout.starts]
         point[name] = layout.gather(name.removesuffix("_at_pivot"), values)
         if rng:
+            point[name] = point[name] * (name != "period_at_pivot")
             size = 0.5 if name.endswith("_at_pivot") else 0.02 * point[name]
             point[name] = np.asarray(point[name] + size * rng.normal(size=point[name].shape))
     return point
@@ -77,20 +80,30 @@ def test_the_sampled_model_is_the_built_one_in_other_variables(kind):
     built = build_model(layout)
     quick, built = map(remove_value_transforms, (pivoted(built, layout), built))
 
-    def original(point):
+    def original(point, names):
         draws = labelled(quick, {name: x[None, None] for name, x in point.items()})
-        return {name: x[0, 0] for name, x in unpivoted(draws, layout).items()}
+        return {name: x[0, 0] for name, x in unpivoted(draws, layout).items() if name in names}
 
     misses = []
     for point in (start_of(quick, layout, rng) for _ in range(2)):
-        there, log_jacobian = original(point), 0.0
-        for prefix in ("", "harmonic_")[: layout.problems[0].terms.harmonics]:
-            cosine, sine = f"{prefix}cosine", f"{prefix}sine"
-            moved = original(point | {f"{cosine}_at_pivot": point[f"{cosine}_at_pivot"] + 1})
-            log_jacobian += np.log(sum((moved[n] - there[n]) ** 2 for n in (cosine, sine))).sum()
+        # No gene's variables move another's, so one step gives a column of every gene's Jacobian.
+        moving = [name.removesuffix("_at_pivot") for name in point if name.endswith("_at_pivot")]
+        there, columns = original(point, built.named_vars), []
+        for name in (f"{name}_at_pivot" for name in moving):
+            moved = original(point | {name: point[name] + 1e-6}, moving)
+            columns.append(np.stack([(moved[n] - there[n]) / 1e-6 for n in moving], axis=-1))
+        log_jacobian = np.linalg.slogdet(np.stack(columns, axis=-1)).logabsdet.sum()
         (fast,) = evaluate(quick, take_shortcuts([quick.logp()]), point)
         misses.append(fast - evaluate(built, [built.logp()], there)[0] - log_jacobian)
     assert misses[0] == pytest.approx(misses[1], abs=2e-3)
+
+
+@pytest.mark.parametrize("kind", ["default", "per gene, Student"])
+def test_the_sampler_reads_the_table_once(kind):
+    layout = layout_of(kind)
+    (logp,) = take_shortcuts([pivoted(build_model(layout), layout).logp()])
+    merged = rewrite_graph(logp, ["canonicalize"], exclude=HARMFUL)
+    assert len({x.owner for x in ancestors([merged]) if isinstance(x.owner_op, KernelOp)}) == 1
 
 
 def test_the_table_gives_the_gradient_of_the_quadrature():
