@@ -10,8 +10,9 @@ import numpy as np
 from bayescycle.arrays import Array, sigmoid
 from bayescycle.data.design import Design
 from bayescycle.family import Family
-from bayescycle.noise.scoring import identifiable, score_steps
-from bayescycle.noise.tangents import Tangents, block_sums, differentiate
+from bayescycle.noise.factors import Contrasts, Factors
+from bayescycle.noise.scoring import Factorise, identifiable, score_steps
+from bayescycle.noise.tangents import Tangents, differentiate
 
 
 @dataclass(frozen=True)
@@ -80,15 +81,19 @@ class Covariance(Family, ABC):
             pattern = shared * pattern + (1 - shared) * own
         return xp.exp(2 * parameters[0]) * pattern
 
+    def factorise(self, contrasts: Contrasts, parameters: np.ndarray) -> Factors:
+        """Return the factors of Σ / s²."""
+        shared, rest = _shared_and_pattern(parameters, contrasts.design)
+        return contrasts.factorise(self.pattern(np, rest, contrasts.design.cells), shared)
+
     def gradient(
-        self, parameters: np.ndarray, design: Design, weights: np.ndarray | None, matrix: np.ndarray
+        self, parameters: np.ndarray, design: Design, by_cell: np.ndarray, trace: float
     ) -> np.ndarray:
-        """Return the gradient of tr(X Σ), for a symmetric X over the samples."""
-        scale, shared, rest = _split(parameters, design)
-        whole = np.vdot(matrix, self.matrix(np, parameters, design, weights))
-        by_cell, first = scale * shared * block_sums(matrix, design.cell), [2 * whole]
+        """Return the gradient of tr(X Σ), given that trace and the sums of X over the cells."""
+        shared, rest = _shared_and_pattern(parameters, design)
+        by_cell, first = np.exp(2 * parameters[0]) * shared * by_cell, [2 * trace]
         if design.replicated:
-            first.append(np.vdot(by_cell, self.pattern(np, rest, design.cells)) - shared * whole)
+            first.append(np.vdot(by_cell, self.pattern(np, rest, design.cells)) - shared * trace)
         return np.append(first, self.pattern_gradient(rest, design.cells, by_cell))
 
     def update(
@@ -99,6 +104,7 @@ class Covariance(Family, ABC):
         free: np.ndarray | None = None,
         steps: int = 1,
         weights: np.ndarray | None = None,
+        factorise: Factorise | None = None,
     ) -> np.ndarray:
         """Return parameters that fit `scatter` at least as well, by the normal likelihood.
 
@@ -115,15 +121,17 @@ class Covariance(Family, ABC):
             The most steps to take, where there is no closed form.
         weights : array, shape (samples,), optional
             The precision of each replicate's own noise.
+        factorise : callable, optional
+            Stands in for the method of that name, for a caller that keeps the factors.
         """
-        model = partial(self.matrix, np, design=design, weights=weights)
+        factorise = factorise or partial(self.factorise, Contrasts(design, free, weights))
         slopes = partial(self._slopes, design)
-        return score_steps(model, slopes, parameters, design, scatter, free, steps)
+        return score_steps(factorise, slopes, parameters, design, scatter, steps)
 
     def count(self, design: Design, free: np.ndarray | None = None) -> int:
         """Return the number of parameters that can be determined beside `free`, for AIC and BIC."""
-        model, slopes = partial(self.matrix, np, design=design), partial(self._slopes, design)
-        return identifiable(model, slopes, self.size(design), design, free)
+        factorise = partial(self.factorise, Contrasts(design, free))
+        return identifiable(factorise, partial(self._slopes, design), self.size(design), design)
 
     def describe(self, parameters: np.ndarray, design: Design) -> dict[str, float]:
         """Return the parameters by name, on their natural scale."""
@@ -135,16 +143,16 @@ class Covariance(Family, ABC):
 
     def _slopes(self, design: Design, parameters: np.ndarray) -> tuple[float, Tangents]:
         """The `Slopes` of scoring. The derivative of Σ in logit w is s² w P − w Σ."""
-        scale, shared, rest = _split(parameters, design)
+        shared, rest = _shared_and_pattern(parameters, design)
         tangents = self.pattern_tangents(rest, design.cells)
         first = [self.pattern(np, rest, design.cells)] if design.replicated else []
-        return scale * shared, replace(tangents, whole=[*first, *tangents.whole])
+        return shared, replace(tangents, whole=[*first, *tangents.whole])
 
 
-def _split(parameters: np.ndarray, design: Design) -> tuple[float, float, np.ndarray]:
-    """Return s², w and the pattern's parameters."""
+def _shared_and_pattern(parameters: np.ndarray, design: Design) -> tuple[float, np.ndarray]:
+    """Return w and the pattern's parameters."""
     shared = sigmoid(np, parameters[1]) if design.replicated else 1.0
-    return np.exp(2 * parameters[0]), shared, parameters[1 + design.replicated :]
+    return shared, parameters[1 + design.replicated :]
 
 
 def seen(matrix: np.ndarray, contrasts: np.ndarray) -> np.ndarray:

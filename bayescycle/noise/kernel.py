@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations_with_replacement
 from typing import ClassVar
 
@@ -10,7 +11,8 @@ import numpy as np
 from bayescycle.curves.scales import typical_gap
 from bayescycle.data.design import Design
 from bayescycle.noise.base import seen
-from bayescycle.noise.scoring import profile
+from bayescycle.noise.factors import Contrasts
+from bayescycle.noise.scoring import Factorise, profile
 from bayescycle.noise.simple import FreeCovariance, free_form, visible_cells
 
 # Lags are pooled on a grid this much finer than the bandwidth, which keeps long series cheap. The
@@ -52,12 +54,14 @@ class KernelCovariance(FreeCovariance):
         free: np.ndarray | None = None,
         steps: int = 1,
         weights: np.ndarray | None = None,
+        factorise: Factorise | None = None,
     ) -> np.ndarray:
         """Return the estimate at its best scale, unless the current parameters fit better."""
         options = [parameters, self.estimate(design, scatter, free)]
-        fits = [profile(self.matrix(np, p, design, weights), scatter, free) for p in options]
+        factorise = factorise or partial(self.factorise, Contrasts(design, free, weights))
+        fits = [profile(factorise, option, scatter) for option in options]
         best = int(fits[1].misfit <= fits[0].misfit)
-        return options[best] + np.eye(1, len(parameters))[0] * np.log(fits[best].scale) / 2
+        return np.append(np.log(fits[best].scale) / 2, options[best][1:])
 
     def estimate(
         self, design: Design, scatter: np.ndarray, free: np.ndarray | None = None

@@ -13,9 +13,12 @@ _LONGEST_STEP = 1.5
 # Correlations and shares are within 1e-5 of their limits here, and Σ is still well conditioned.
 _BOUND = 12.0
 
+type Factorise = Callable[[np.ndarray], Factors]
+"""Takes θ to the factors of Σ at an overall scale of 1."""
+
 type Slopes = Callable[[np.ndarray], tuple[float, Tangents]]
-"""Takes θ to a factor and to tangents over the cells. Their products are Σ's derivatives in all but
-the first parameter, up to multiples of Σ."""
+"""Takes θ to a factor and to tangents over the cells. Their products are the derivatives of that
+Σ in all but the first parameter, up to multiples of itself."""
 
 
 class Profile(NamedTuple):
@@ -26,10 +29,10 @@ class Profile(NamedTuple):
     scale: float
 
 
-def profile(matrix: np.ndarray, scatter: np.ndarray, free: np.ndarray | None) -> Profile:
+def profile(factorise: Factorise, parameters: np.ndarray, scatter: np.ndarray) -> Profile:
     """Fit the overall scale. A matrix that is not positive definite has an infinite misfit."""
     try:
-        factors = Factors.of(matrix, free)
+        factors = factorise(parameters)
     except np.linalg.LinAlgError:
         return Profile(np.inf, None, 1.0)
     scale = max(np.vdot(factors.precision, scatter) / factors.dimensions, np.finfo(float).tiny)
@@ -37,16 +40,15 @@ def profile(matrix: np.ndarray, scatter: np.ndarray, free: np.ndarray | None) ->
 
 
 def score_steps(
-    model: Callable[[np.ndarray], np.ndarray],
+    factorise: Factorise,
     slopes: Slopes,
     parameters: np.ndarray,
     design: Design,
     scatter: np.ndarray,
-    free: np.ndarray | None,
     steps: int,
 ) -> np.ndarray:
     """Lower log det Σ + tr(Q scatter) by up to `steps` steps, none of which can raise it."""
-    best = profile(model(parameters), scatter, free)
+    best = profile(factorise, parameters, scatter)
     for _ in range(steps if len(parameters) > 1 else 0):
         if best.factors is None:
             break
@@ -60,28 +62,27 @@ def score_steps(
         for length in 0.25 ** np.arange(8):
             trial = parameters.copy()
             trial[1:] = (trial[1:] + length * direction).clip(-_BOUND, _BOUND)
-            outcome = profile(model(trial), scatter, free)
+            outcome = profile(factorise, trial, scatter)
             if outcome.misfit < best.misfit:
                 parameters, best = trial, outcome
                 break
         else:
             break
-    return np.concatenate([[parameters[0] + np.log(best.scale) / 2], parameters[1:]])
+    return np.append(np.log(best.scale) / 2, parameters[1:])
 
 
 def identifiable(
-    model: Callable[[np.ndarray], np.ndarray],
+    factorise: Factorise,
     slopes: Slopes,
     size: int,
     design: Design,
-    free: np.ndarray | None,
 ) -> int:
     """Return the rank of the information, at a point with nothing special about it."""
     if size == 1:
         return 1
     point = np.random.default_rng(0).uniform(0.2, 0.6, size) * (-1) ** np.arange(size)
     point /= max(1, np.sqrt(size) / 4)
-    factors, (factor, tangents) = Factors.of(model(point), free), slopes(point)
+    factors, (factor, tangents) = factorise(point), slopes(point)
     precision = factor * block_sums(factors.precision, design.cell)
     sizes = np.linalg.eigvalsh(_information(tangents, precision, factors.dimensions))
     return 1 + int(np.count_nonzero(sizes > 1e-13 * max(sizes[-1], factors.dimensions)))

@@ -9,6 +9,7 @@ import numpy as np
 from bayescycle.arrays import Array
 from bayescycle.data.design import Design
 from bayescycle.noise.base import Covariance
+from bayescycle.noise.scoring import Factorise
 from bayescycle.noise.tangents import Tangents
 from bayescycle.noise.time import (
     TimeCovariance,
@@ -106,6 +107,7 @@ class Unstructured(FreeCovariance, TimeCovariance):
         free: np.ndarray | None = None,
         steps: int = 1,
         weights: np.ndarray | None = None,
+        factorise: Factorise | None = None,
     ) -> np.ndarray:
         """Return the maximum, which has a closed form as in probabilistic PCA."""
         # On this scale the replicates' own noise is white.

@@ -7,7 +7,7 @@ from statsmodels.tsa.arima_process import ArmaProcess, arma_acf
 import bayescycle as bc
 from bayescycle.data.design import Design
 from bayescycle.noise.base import seen
-from bayescycle.noise.factors import Factors
+from bayescycle.noise.factors import Contrasts
 
 # Unequal grids, and one to three replicates.
 RAGGED = Design(
@@ -98,9 +98,9 @@ def test_gradients_are_those_of_the_matrix(family):
     expected = approx_fprime(
         point, lambda trial: np.vdot(scatter, family.matrix(np, trial, RAGGED, weights))
     )
-    np.testing.assert_allclose(
-        family.gradient(point, RAGGED, weights, scatter), expected, atol=1e-3
-    )
+    by_cell, matrix = seen(scatter, RAGGED.membership.T), family.matrix(np, point, RAGGED, weights)
+    found = family.gradient(point, RAGGED, by_cell, np.vdot(scatter, matrix))
+    np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("family", SCORED[1:], ids=str)
@@ -119,15 +119,24 @@ def test_information_and_counts_are_those_of_dense_derivatives(family):
     assert family.count(design, level) == np.linalg.matrix_rank(slopes, rtol=1e-6)
 
 
+@pytest.mark.parametrize("replicates", [1, 3])
 @pytest.mark.parametrize("columns", [0, 3])
-def test_factors_are_those_of_the_contrasts(columns):
-    rng = np.random.default_rng(0)
-    matrix = np.cov(rng.normal(size=(150, 300)))
-    free, contrasts = np.split(np.linalg.qr(rng.normal(size=(150, 150))).Q, [columns], axis=1)
-    factors, visible = Factors.of(matrix, free), seen(matrix, contrasts.T)
-    expected = seen(np.linalg.inv(visible), contrasts)
+def test_factors_are_those_of_the_contrasts(columns, replicates):
+    rng, family = np.random.default_rng(0), bc.AR1()
+    design = Design(rng.permutation(150) // replicates * 1.0, np.repeat("a", 150))
+    point, weights = np.append(0, rng.normal(size=family.size(design) - 1)), rng.uniform(1, 3, 150)
+    free, rows = np.split(np.linalg.qr(rng.normal(size=(150, 150))).Q, [columns], axis=1)
+    contrasts = Contrasts(design, free, weights)
+    factors = family.factorise(contrasts, point)
+    visible = seen(family.matrix(np, point, design, weights), rows.T)
+    expected = seen(np.linalg.inv(visible), rows)
     np.testing.assert_allclose(factors.precision, expected, atol=1e-10)
+    np.testing.assert_allclose(factors.whitener.T @ factors.whitener, expected, atol=1e-10)
     assert factors.log_determinant == pytest.approx(np.linalg.slogdet(visible)[1])
+    if replicates > 1:
+        values = rng.normal(size=(5, 150))
+        squares = contrasts.squares(factors, *contrasts.parts(values))
+        np.testing.assert_allclose(squares, np.vecdot(values @ expected, values))
 
 
 def test_removing_the_level_hides_parameters():

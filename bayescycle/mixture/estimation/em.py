@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayescycle.curves.fitting import fit_curves
-from bayescycle.mixture.estimation.likelihood import EStep, Likelihood, Whitening
+from bayescycle.mixture.estimation.likelihood import EStep, Likelihood
 from bayescycle.mixture.estimation.structure import Parameters
+from bayescycle.mixture.estimation.whitening import Whitening
 
 type CurveStep = Callable[[Whitening, np.ndarray, np.ndarray, Parameters], Parameters]
 """The M-step of the curves: (whitening, targets, total_weights, parameters) -> parameters. It must
@@ -86,6 +87,7 @@ def m_step(e_step: EStep, pattern_steps: int = 1, curves: CurveStep = free_curve
             structure.layout.free,
             pattern_steps,
             structure.layout.weights,
+            lambda trial: e_step.likelihood.whitening(trial).factors,
         )
     elif old.spreads.size:
         new = _update_spreads(e_step, new)

@@ -3,27 +3,23 @@
 `density` has the formula. Missing values are integrated out exactly, by `bayescycle.linear.gaps`.
 """
 
-from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
 from bayescycle.mixture.estimation.density import (
-    QuadraticForm,
     log_density,
     squared_distances,
     standardise,
 )
-from bayescycle.mixture.estimation.observations import Observations
+from bayescycle.mixture.estimation.observations import Observations, outer_sum
 from bayescycle.mixture.estimation.structure import Parameters, Structure
-from bayescycle.noise.factors import Factors
+from bayescycle.mixture.estimation.whitening import Whitening, Whitenings
 from bayescycle.noise.tails import Gaussian
 
 # Smaller probabilities change no sum, and would slow the arithmetic down as denormal numbers.
 _LEAST_LOG = -60.0
-_RANK_TOLERANCE = 1e-10
 
 
 def normalise(log_joint: np.ndarray) -> np.ndarray:
@@ -34,70 +30,6 @@ def normalise(log_joint: np.ndarray) -> np.ndarray:
     total = log_joint.sum(axis=-2, keepdims=True)
     log_joint *= 1 / total
     return (top + np.log(total))[..., 0, :]
-
-
-class Whitening:
-    """The covariance at an overall SD of 1, factorised. EM reuses it while only that SD changes.
-
-    Attributes
-    ----------
-    whitener, precision : arrays
-        W, and Q = WᵀW.
-    log_determinant : float, or array of shape (genes,)
-        Of the covariance of each gene's observed values.
-    gaps : GapSolver or None
-    """
-
-    def __init__(self, structure: Structure, observations: Observations, pattern: np.ndarray):
-        self.structure, self.observations, self.pattern = structure, observations, pattern
-        matrix = structure.matrix(np, np.append(0.0, pattern))
-        self.whitener, self.precision, self.log_determinant, _ = Factors.of(
-            matrix, structure.layout.free
-        )
-        self.gaps = observations.gaps.under(self.precision) if observations.gaps else None
-        if self.gaps:
-            self.log_determinant = self.log_determinant + self.gaps.log_determinants
-
-    def under(self, structure: Structure) -> Self:
-        """Return the same for another mean or other tails, with all that they do not change."""
-        if structure is self.structure:
-            return self
-        other = copy(self)
-        other.structure = structure
-        if structure.mean != self.structure.mean:
-            vars(other).pop("_linear_factors", None)
-        return other
-
-    def quadratic_form(self, values: np.ndarray) -> QuadraticForm:
-        """Return Q y and yᵀQ y for each row y."""
-        weighted = values @ self.precision
-        return QuadraticForm(values, weighted, np.einsum("gs,gs->g", weighted, values))
-
-    @cached_property
-    def of_genes(self) -> QuadraticForm:
-        """The `quadratic_form` of the observations, before any effect of covariates."""
-        return self.quadratic_form(self.observations.values)
-
-    def projector(self, basis: np.ndarray) -> np.ndarray:
-        """Return the matrix that takes a profile to its generalised least-squares coefficients."""
-        return np.linalg.pinv(self.whitener @ basis, rtol=_RANK_TOLERANCE) @ self.whitener
-
-    @property
-    def linear_projector(self) -> np.ndarray:
-        """`projector` for a mean with no nonlinear parameters."""
-        return self._linear_factors[0]
-
-    @property
-    def linear_axes(self) -> np.ndarray:
-        """The matrix that takes profiles to white coordinates, in the span of such a mean."""
-        return self._linear_factors[1]
-
-    @cached_property
-    def _linear_factors(self) -> tuple[np.ndarray, np.ndarray]:
-        left, sizes, right = np.linalg.svd(self.whitener @ self.structure.linear_basis, False)
-        kept = sizes > _RANK_TOLERANCE * sizes[0]
-        axes = self.whitener.T @ left[:, kept]
-        return right[kept].T / sizes[kept] @ axes.T, axes
 
 
 class Likelihood:
@@ -112,19 +44,13 @@ class Likelihood:
         self.structure, self.observations = structure, observations
         gaps = observations.gap_counts if observations.gaps else 0
         self.dimensions = structure.dimensions - gaps
-        self._recent: list[Whitening] = like._recent if like else []
-        self._log_jacobian: np.ndarray | float = like._log_jacobian if like else self._jacobian()
-        self.constant = structure.tails.log_constant(self.dimensions) + self._log_jacobian
-
-    def _jacobian(self) -> np.ndarray | float:
-        """The part of each gene's log density that no family changes."""
-        genes, free, total = self.observations, self.structure.layout.free, np.zeros(())
-        if genes.gaps and free.size:
-            # This makes the density that of orthonormal contrasts among the observed samples.
-            total = genes.gaps.log_determinants(np.eye(len(free)) - free @ free.T) / 2
-        if genes.variances is not None:
-            total = total - self.dimensions * np.log(genes.variances) / 2
-        return total
+        self._whitenings: Whitenings = (
+            like._whitenings if like else Whitenings(structure.layout, observations)
+        )
+        self.constant = structure.tails.log_constant(self.dimensions)
+        self.constant = self.constant + self._whitenings.gap_jacobian
+        if observations.variances is not None:
+            self.constant = self.constant - self.dimensions * np.log(observations.variances) / 2
 
     @property
     def expects_strays(self) -> bool:
@@ -139,17 +65,7 @@ class Likelihood:
 
     def whitening(self, covariance: np.ndarray) -> Whitening:
         """Return the whitening for these covariance parameters."""
-        recent, family, pattern = self._recent, self.structure.covariance, covariance[1:]
-        for known in recent:
-            if known.structure.covariance == family and np.array_equal(known.pattern, pattern):
-                recent.remove(known)
-                recent.append(known.under(self.structure))
-                break
-        else:
-            # Two are kept, since a search returns to its best fit after each rival.
-            del recent[:-1]
-            recent.append(Whitening(self.structure, self.observations, pattern))
-        return recent[-1]
+        return self._whitenings.of(self.structure, covariance)
 
     def adjusted(self, effects: np.ndarray) -> np.ndarray:
         """Return the values less the effects of the covariates."""
@@ -298,12 +214,11 @@ class EStep:
         """The weighted sum of the residuals' expected outer products."""
         values, means = self.values, self.means
         observations = self.likelihood.observations
-        if self.weights is self.probabilities and values is observations.values:
-            own = observations.moments
+        constant = self.tail_weights is self.probabilities and not self.parameters.spreads.size
+        if constant and values is observations.values:
+            own = observations.weighted_moments
         else:
-            # A matrix times its own transpose costs half as much as any other product.
-            scaled = values * np.sqrt(self._gene_weights)[:, None]
-            own = scaled.T @ scaled
+            own = outer_sum(values, self._gene_weights)
         scatter, cross = own + means.T * self.total_weights @ means, means.T @ self._value_totals
         if (gaps := self.whitening.gaps) and self.shifts is not None:
             by_gene, by_cluster = self._shift_sums

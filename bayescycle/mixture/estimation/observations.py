@@ -65,6 +65,13 @@ class Observations:
         """The sum of the genes' outer products."""
         return self.values.T @ self.values
 
+    @cached_property
+    def weighted_moments(self) -> np.ndarray:
+        """The same, with each gene over its g."""
+        if self.variances is None:
+            return self.moments
+        return outer_sum(self.values, 1 / self.variances)
+
     @property
     def rms(self) -> float:
         """The root mean square of the values."""
@@ -131,6 +138,12 @@ class Preparation:
         if layout.relative_to in ("start", "reference"):
             genes = replace(genes, values=layout.relative(genes.values))
         return replace(genes, missing=layout.needed_gaps(genes.missing))
+
+
+def outer_sum(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return Σ_i w_i y_i y_iᵀ, as a matrix times its own transpose, which halves the work."""
+    scaled = values * np.sqrt(weights)[:, None]
+    return scaled.T @ scaled
 
 
 def responses(

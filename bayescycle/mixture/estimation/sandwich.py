@@ -7,6 +7,7 @@ from bayescycle.inference.wald import numerical_jacobian
 from bayescycle.mixture import rules
 from bayescycle.mixture.estimation.likelihood import EStep, Likelihood
 from bayescycle.mixture.estimation.structure import Parameters
+from bayescycle.noise.tangents import row_sums
 
 _DIFFERENCE = 1e-4
 _CHUNK_ENTRIES = 8_000_000
@@ -21,10 +22,12 @@ def gradient(e_step: EStep, jacobian: np.ndarray | None = None) -> np.ndarray:
     mean_scores, effect_scores = np.split(e_step.totals @ precision, [parameters.clusters])
     curves = (mean_scores[:, None] @ jacobian)[:, 0]
     width = parameters.coefficients.shape[1]
-    excess = precision @ e_step.scatter @ precision - len(e_step.values) * precision
-    noise = structure.covariance.gradient(
-        parameters.covariance, structure.design, structure.layout.weights, excess / 2
-    )
+    # The gradient in Σ is (Q S Q − genes × Q) / 2, of which only the sums over cells are needed.
+    design, genes = structure.design, len(e_step.values)
+    rows = row_sums(precision, design.cell)
+    excess = rows @ e_step.scatter @ rows.T - genes * row_sums(rows.T, design.cell)
+    trace = float(np.vdot(precision, e_step.scatter)) - genes * structure.dimensions
+    noise = structure.covariance.gradient(parameters.covariance, design, excess / 2, trace / 2)
     spreads = parameters.spreads
     if spreads.size:
         excesses = e_step.tail_weights * e_step.distances

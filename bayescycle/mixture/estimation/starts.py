@@ -68,13 +68,9 @@ class Subsample:
         self.rng, structure = rng, likelihood.structure
         values, whitening = likelihood.adjusted(effects), likelihood.whitening(covariance)
         self.origin = np.ones(len(values)) @ values / len(values)
-        _, weighted, squares = (
-            whitening.quadratic_form(values) if len(effects) else whitening.of_genes
-        )
-        from_mean = (
-            squares - 2 * weighted @ self.origin + self.origin @ whitening.precision @ self.origin
-        )
-        from_mean = from_mean.clip(0) + 1e-300
+        squares = (whitening.quadratic_form(values) if len(effects) else whitening.of_genes).squares
+        pull = whitening.precision @ self.origin
+        from_mean = (squares - values @ (2 * pull) + self.origin @ pull).clip(0) + 1e-300
         inclusion = size * (1 + from_mean / from_mean.mean()) / (2 * len(values))
         inclusion = inclusion.clip(max=1) if len(values) > 2 * size else np.ones(len(values))
         self.rows = np.flatnonzero(rng.random(len(values)) < inclusion)

@@ -12,9 +12,10 @@ from bayescycle.curves.fitting import descend
 from bayescycle.inference.hypothesis import resampled_p_value
 from bayescycle.inference.resampling import resample
 from bayescycle.mixture.estimation.em import TOLERANCE, free_curves, m_step, maximise
-from bayescycle.mixture.estimation.likelihood import EStep, Likelihood, Whitening
+from bayescycle.mixture.estimation.likelihood import EStep, Likelihood
 from bayescycle.mixture.estimation.observations import Observations
 from bayescycle.mixture.estimation.structure import Parameters
+from bayescycle.mixture.estimation.whitening import Whitening
 from bayescycle.mixture.hypotheses.null_hypotheses import NullHypotheses
 from bayescycle.mixture.hypotheses.outcome import Outcome
 
