@@ -58,6 +58,7 @@ def package(job, data):
 
 
 def textbook(job, data):
+    from bayescycle.parallel import allowed_threads
     from tests.benchmarks.textbook_models import textbook_culture, textbook_mixture
 
     write = textbook_culture if job == "culture" else textbook_mixture
@@ -67,7 +68,7 @@ def textbook(job, data):
     moved = {model["loading" if job == "culture" else "pattern"]}
     compiled = nutpie.compile_pymc_model(model, initial_points=start, jitter_rvs=moved)
     settings = {"draws": DRAWS, "chains": CHAINS, "seed": 0, "progress_bar": False}
-    trace, seconds = timed(lambda: nutpie.sample(compiled, **settings))
+    trace, seconds = timed(lambda: nutpie.sample(compiled, cores=allowed_threads(), **settings))
     return {"seconds": seconds} | scores(job, trace)
 
 
