@@ -36,7 +36,7 @@ def test_default_bands_cover_under_sample_level_noise(length):
 @pytest.mark.filterwarnings("ignore::bayescycle.studies.StudyWarning")
 def test_credible_bands_cover_under_sample_level_noise(length):
     run, model = (
-        length(12, quick=3),
+        length(16, quick=3),
         bc.EnvironmentMixture(8, "legendre:3", "ar1", noise="gaussian", spread="shared"),
     )
     brief = bc.studies.Method(model, posterior=True, sampling={"draws": 400, "chains": 1})
