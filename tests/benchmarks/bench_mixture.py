@@ -125,10 +125,12 @@ def bench_against_peers():
         else:
             yield Row(job, seconds, "mclust, EEE", None, "20x")
         for peer, (took, likelihood, labels) in found.items():
+            # A peer that stops at a poorer optimum has a higher BIC, and has done less work.
+            extra = (len(set(labels)) - len(fit.clusters)) * (values.shape[1] + 1)
+            gap = extra * np.log(len(values)) - 2 * (likelihood - fit.log_likelihood)
             answers = (
                 f"{recovery(truth.labels, fit.genes['cluster'])}; theirs "
-                f"{recovery(truth.labels, labels)}, and a log-likelihood "
-                f"{likelihood - fit.log_likelihood:+,.1f} from ours"
+                f"{recovery(truth.labels, labels)}, with a BIC {gap:+,.1f} from ours"
             )
             yield Row(job, seconds, peer, took, "20x", answers)
 
