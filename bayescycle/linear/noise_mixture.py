@@ -4,8 +4,9 @@ The genome says how common each covariance is, and a gene's residuals say which 
 estimates and p-values are averaged over them, so that doubt about its noise counts in both.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,8 +18,10 @@ from bayescycle.linear.model import Contrasts
 from bayescycle.linear.moderation import moderate
 from bayescycle.linear.regression import Covariance, Regression, regress
 from bayescycle.linear.weights import representative_rows
+from bayescycle.parallel import map_chunks
 
 _EM_STEPS = 100
+_VALUES_FOR_THREADS = 50_000
 
 
 class NoiseFit(NamedTuple):
@@ -53,13 +56,9 @@ class NoiseMixture:
             values, min(rules.WEIGHED_GENES, rules.NOISE_VALUES // len(columns))
         )
         weights = weights if weights is None or weights.ndim == 1 else weights[rows]
+        sample = values[rows]
         logs = np.array(
-            [
-                _restricted_likelihood(
-                    regress(values[rows], columns, weights=weights, covariance=c)
-                )
-                for c in covariances
-            ]
+            regress_under_each(_restricted_likelihood, sample, columns, covariances, weights)
         )
         shares = mixture_shares(np.exp(logs - logs.max(axis=0)))
         common = np.flatnonzero(shares >= rules.RARE_NOISE).tolist()
@@ -84,14 +83,14 @@ class NoiseMixture:
         trend: np.ndarray | None = None,
     ) -> "MixedFit":
         """Fit every gene under each covariance. `trend` is that of `moderate`."""
-        regressions, fits = [], []
-        for covariance in self.covariances:
-            regression = regress(values, columns, weights=weights, covariance=covariance)
-            fits.append(NoiseFit.of(regression, trend))
+
+        def summarise(regression: Regression) -> tuple[Regression, NoiseFit]:
             # The residuals would fill the memory once for each covariance.
-            regressions.append(
-                replace(regression, residuals=np.empty(0), gap_residuals=np.empty(0))
-            )
+            small = replace(regression, residuals=np.empty(0), gap_residuals=np.empty(0))
+            return small, NoiseFit.of(small, trend)
+
+        found = regress_under_each(summarise, values, columns, self.covariances, weights)
+        regressions, fits = zip(*found, strict=True)
         return MixedFit(regressions, fits, self.probabilities(fits))
 
 
@@ -137,6 +136,25 @@ class MixedFit:
         for regression, fit in zip(self.regressions, self.fits, strict=True):
             values, unscaled = regression.estimate(contrasts)
             yield Contrasts(values, fit.variances[:, None, None] * unscaled, fit.df)
+
+
+def regress_under_each[T](
+    summarise: Callable[[Regression], T],
+    values: np.ndarray,
+    columns: np.ndarray,
+    covariances: Sequence[Covariance],
+    weights: np.ndarray | None = None,
+) -> list[T]:
+    """Summarise the regression under each covariance. Large ones run side by side."""
+
+    def work(some: slice) -> list[T]:
+        return [
+            summarise(regress(values, columns, weights=weights, covariance=covariance))
+            for covariance in covariances[some]
+        ]
+
+    size = 1 if values.size >= _VALUES_FOR_THREADS else len(covariances)
+    return list(chain.from_iterable(map_chunks(work, len(covariances), size)))
 
 
 def mixture_shares(likelihoods: np.ndarray) -> np.ndarray:

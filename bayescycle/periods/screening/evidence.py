@@ -7,8 +7,8 @@ import numpy as np
 
 from bayescycle.curves.quadrature import wave
 from bayescycle.data.timecourse import TimeCourse
-from bayescycle.linear.noise_mixture import NoiseFit, NoiseMixture
-from bayescycle.linear.regression import Covariance, regress, span
+from bayescycle.linear.noise_mixture import NoiseFit, NoiseMixture, regress_under_each
+from bayescycle.linear.regression import Covariance, Regression, regress, span
 from bayescycle.linear.weights import representative_rows
 from bayescycle.parallel import map_chunks
 from bayescycle.periods import rules
@@ -71,19 +71,23 @@ class NullModel:
         """
         waves = waves / np.sqrt(np.mean(np.abs(waves) ** 2, axis=1, keepdims=True))
         pairs, prior = wave_columns(waves).T.copy(), rules.SIGNAL_TO_NOISE**-2
-        basis, missing, fits, under = span(self.nuisance), np.isnan(values), [], []
-        for covariance in self.noise.covariances:
-            regression = regress(values, basis, covariance=covariance)
-            fits.append(NoiseFit.of(regression))
+        basis, missing, under = span(self.nuisance), np.isnan(values), []
+
+        def summarise(regression: Regression) -> tuple[NoiseFit, np.ndarray]:
+            # At its conditional mean, a gap adds nothing to any projection.
+            regression.residuals[missing] = regression.gap_residuals
+            return NoiseFit.of(regression), regression.residuals
+
+        found = regress_under_each(summarise, values, basis, self.noise.covariances)
+        fits = [fit for fit, _ in found]
+        for covariance, (_, residuals) in zip(self.noise.covariances, found, strict=True):
             weighted, pulls = covariance.precision @ pairs, covariance.precision @ basis
             weighted -= pulls @ np.linalg.solve(basis.T @ pulls, basis.T @ weighted)
             information = np.einsum("isw,jsw->wij", pairs, weighted)
             root = np.linalg.cholesky(information + prior * np.eye(2))
             inverse = np.linalg.inv(root).T[:, :, None]
             scorers = inverse[0] * weighted[0] + inverse[1] * weighted[1]
-            # At its conditional mean, a gap adds nothing to any projection.
-            regression.residuals[missing] = regression.gap_residuals
-            under.append((regression.residuals, scorers, prior / (root[:, 0, 0] * root[:, 1, 1])))
+            under.append((residuals, scorers, prior / (root[:, 0, 0] * root[:, 1, 1])))
         chances = self.noise.probabilities(fits)
 
         def work(rows: slice) -> np.ndarray:
