@@ -1,33 +1,43 @@
 """The random-periods bootstrap and point fit, beside their peers."""
 
 import numpy as np
+from scipy.optimize import least_squares
 
 import bayescycle as bc
 from bayescycle.periods.estimation.bounds import Bounds
+from bayescycle.periods.estimation.least_squares import fit_each
 from bayescycle.studies.cultures import random_genes, simulate_culture
 from tests.benchmarks.harness import Row, timed
-from tests.periods.many_starts import least_sse
+from tests.periods.many_starts import curve
 
 CORRELATED = {"correlation": 0.4, "shared": 0.25, "seed": 41}
 MARKERS = simulate_culture(**CORRELATED).data
 
 
 def bench_bootstrap():
-    """The peer refits 18 genes for the 18 tests of attenuation, and 18 for the common period."""
-    fit = bc.RandomPeriods.paper().fit(MARKERS)
+    """Each replicate refits 18 genes for their tests of attenuation, and 18 for the common period.
+
+    The peer starts at each gene's estimate, and so finds only the nearest optimum, where ours
+    searches all periods. It has one core and no fixed costs, so 360 refits are timed and scaled.
+    """
+    fit, rng, times = bc.RandomPeriods.paper().fit(MARKERS), np.random.default_rng(0), MARKERS.times
+    own = bc.RandomPeriods.paper("per_gene").fit(MARKERS).genes
     _, seconds = timed(fit.all_tests)
-    rng, bounds = np.random.default_rng(0), Bounds.for_times(MARKERS.times)
-    sse, peer = timed(
-        lambda: [least_sse(MARKERS.times, y, bounds, rng) for y in MARKERS.values[:3]]
-    )
-    ours = bc.RandomPeriods.paper("per_gene").fit(MARKERS).genes["sse"][:3]
+    starts = own[["amplitude", "period", "sigma", "phase", "intercept", "slope"]].to_numpy()
+    means = np.array([curve(times, *start) for start in starts])
+    values = means + (MARKERS.values - means)[:, rng.integers(47, size=(20, 47))].swapaxes(0, 1)
+
+    def refit(start, series):
+        return 2 * least_squares(lambda p: curve(times, *p) - series, start, method="lm").cost
+
+    sse, peer = timed(lambda: [list(map(refit, starts, each, strict=True)) for each in values])
+    ours = fit_each(times, values, Bounds.for_times(times)).sse
     yield Row(
         "The paper's bootstrap tests, 19 x 2,000 replicates",
         seconds,
-        "SciPy, 50 starts a refit (3 timed, scaled to 72,000)",
-        peer / 3 * 2 * 18 * 2000,
-        "1,000x",
-        f"our SSE over the peer's: at most {max(ours / sse):.6f}",
+        "SciPy's Levenberg–Marquardt, started at the estimates",
+        peer / 360 * 2 * 18 * 2000,
+        answers=f"as good a fit in {(ours <= np.multiply(sse, 1 + 1e-5)).sum()} of 360 refits",
     )
 
 
