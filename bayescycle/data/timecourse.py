@@ -269,6 +269,8 @@ class TimeCourse:
             for other in self.environment_names
         }
         order = np.argsort([-int(ranks[other]) for other in self.environments], kind="stable")
+        if (np.diff(order) > 0).all():
+            return self
         return replace(self.take_samples(order), status=self.status)
 
     def adjusted_for(self, columns: str | Iterable[str] | None) -> Self:
