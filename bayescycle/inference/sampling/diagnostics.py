@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from bayescycle.inference.verdict import ConvergenceWarning, Verdict
+from bayescycle.parallel import map_chunks
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
 # Among thousands of well-mixed quantities a few pass any tight limit on R-hat by chance.
 _CHANCE_SHARE, _CHANCE_R_HAT = 0.002, 1.02
+_QUANTITIES_PER_CHUNK = 40
 
 
 def warn_unless_converged(verdict: Verdict) -> None:
@@ -43,10 +45,15 @@ def diagnose(idata: Any, names: Iterable[str] | None = None, angles: Iterable[st
     # R-hat needs two chains; the halves of a single one serve.
     half = draws.shape[2] // 2
     chains = draws if draws.shape[1] > 1 else draws[..., : 2 * half].reshape(-1, 2, half)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        r_hat = np.nan_to_num(array_stats.rhat(chains), nan=np.inf, posinf=np.inf)
-        bulk = array_stats.ess(draws, method="bulk")
-        tail = array_stats.ess(draws, method="tail", prob=(0.05, 0.95))
+
+    def measure(some: slice) -> np.ndarray:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            bulk = array_stats.ess(draws[some], method="bulk")
+            tail = array_stats.ess(draws[some], method="tail", prob=(0.05, 0.95))
+            return np.array([array_stats.rhat(chains[some]), bulk, tail])
+
+    r_hat, bulk, tail = np.hstack(map_chunks(measure, len(draws), _QUANTITIES_PER_CHUNK))
+    r_hat = np.nan_to_num(r_hat, nan=np.inf, posinf=np.inf)
     ess = np.nan_to_num(np.minimum(bulk, tail))
     statistics = idata.children.get("sample_stats", {})
     divergences = int(statistics["diverging"].sum()) if "diverging" in statistics else 0

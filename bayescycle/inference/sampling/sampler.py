@@ -67,7 +67,16 @@ class Sampler:
     def run(
         self, model: Any, stretch: Stretch | Literal["curvature"] | None = None, *, seed: int
     ) -> xr.DataTree:
-        """Return the groups `posterior`, `sample_stats`, `log_prior` and `constant_data`.
+        """Return what `draw` does as ArviZ's groups, with `log_prior` and `constant_data`."""
+        posterior, statistics = self.draw(model, stretch, seed=seed)
+        groups = {"posterior": posterior, "sample_stats": statistics}
+        groups |= {"log_prior": log_prior(model, posterior), "constant_data": constant_data(model)}
+        return xr.DataTree.from_dict(groups)
+
+    def draw(
+        self, model: Any, stretch: Stretch | Literal["curvature"] | None = None, *, seed: int
+    ) -> tuple[xr.Dataset, xr.Dataset]:
+        """Return the draws of the free variables, and the sampler's statistics.
 
         Parameters
         ----------
@@ -101,9 +110,7 @@ class Sampler:
         natural = plain.replace_rvs_by_values([plain[name] for name in names])
         constrained = dict(zip(names, natural, strict=True))
         posterior = labelled(model, over_draws(constrained, dict(zip(values, draws, strict=True))))
-        groups = {"posterior": posterior, "sample_stats": statistics}
-        groups |= {"log_prior": log_prior(model, posterior), "constant_data": constant_data(model)}
-        return xr.DataTree.from_dict(groups)
+        return posterior, statistics
 
     def _chains(
         self, for_chain: Callable[[], LogDensity], size: int, seed: int

@@ -30,6 +30,8 @@ _COMBINE = {"diverging": "any", "maxdepth_reached": "any", "depth": "max", "step
 # A weak gene can hold a chain in a minor mode, so a run may need to be longer. With more values
 # than this, that would take most of an hour.
 _MOST_VALUES_TO_LENGTHEN = 5000
+# With more variables, multiplying by a whole matrix would cost as much as the gradient.
+_MOST_WHITENED = 300
 
 
 def sample_posterior(data: TimeCourse, layout: Layout, sampler: Sampler, seed: int) -> Judged:
@@ -51,9 +53,10 @@ def _sample_once(data: TimeCourse, layout: Layout, sampler: Sampler, seed: int) 
     for part, own_seed in zip(parts, seeds, strict=True):
         built = build_model(part)
         model = pivoted(built, part)
-        tree = sampler.run(model, wide_directions(model, part), seed=own_seed)
-        draws.append(labelled(built, unpivoted(tree.posterior.to_dataset(), part)))
-        statistics.append(tree.sample_stats.to_dataset())
+        stretch: Any = "curvature" if _suits_whitening(part) else wide_directions(model, part)
+        moved, own_statistics = sampler.draw(model, stretch, seed=own_seed)
+        draws.append(labelled(built, unpivoted(moved, part)))
+        statistics.append(own_statistics)
     posterior, stats = draws[0], statistics[0]
     if len(parts) > 1:
         posterior = xr.concat(draws, "environment", data_vars="all").transpose(..., "environment")
@@ -70,6 +73,13 @@ def _sample_once(data: TimeCourse, layout: Layout, sampler: Sampler, seed: int) 
         "log_prior": log_prior(model, posterior),
     }
     return _completed(data, layout, model, xr.DataTree.from_dict(groups))
+
+
+def _suits_whitening(layout: Layout) -> bool:
+    """Whether the curvature at the mode describes the posterior, and is small enough to use."""
+    problem = layout.problems[0]
+    size = sum(np.size(value) for start in layout.starts for value in start.point.values())
+    return problem.periods == "shared" and not problem.polar_priors and size <= _MOST_WHITENED
 
 
 def adopt_trace(data: TimeCourse, layout: Layout, idata: Any) -> Judged:
