@@ -134,7 +134,8 @@ def _in_library(file: Path) -> bool:
 def _is_user_defined(name: str, member: Any) -> bool:
     """Whether a class's member is the author's, and not Python's bookkeeping."""
     if name.startswith("__") or name == "_abc_impl":
-        return isinstance(member, FunctionType)
+        # Python keeps a class's annotations in a function, which refers to all its internals.
+        return isinstance(member, FunctionType) and member.__name__ != "__annotate__"
     return not type(member).__name__.endswith("_descriptor")
 
 
