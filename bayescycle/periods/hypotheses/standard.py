@@ -1,7 +1,7 @@
 """The tests that every culture gets, as one table."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,12 @@ from bayescycle.inference.hypothesis import HypothesisTest
 from bayescycle.inference.resampling import check_resamples
 from bayescycle.periods.estimation.culture_fit import CultureFit
 from bayescycle.periods.estimation.trajectory import PARAMETERS, SIGMA
-from bayescycle.periods.hypotheses.constraints import equality
+from bayescycle.periods.hypotheses.constraints import Constraints, equality
 from bayescycle.periods.hypotheses.one_step import OneStep
 from bayescycle.periods.hypotheses.refitting import Bootstrap, MovingBlocks, Whitened
 from bayescycle.periods.tables import gene_labels
+
+type _Equalities = Callable[[int, list[int]], Constraints]
 
 _COLUMNS = ["test", "environment", "other_environment", "gene", "effect"]
 _UNSUPPORTED = HypothesisTest(np.nan, 0, np.nan, "too few genes or values")
@@ -43,9 +45,10 @@ def standard_tests(
     data: TimeCourse, fits: Sequence[CultureFit], index: pd.DataFrame, tester: Bootstrap | OneStep
 ) -> pd.DataFrame:
     """Return the cultures' tests, then their differences, then each gene's test of attenuation."""
+    equal = _equalities(index)
     rows = [
-        *_of_cultures(data, fits, index, tester),
-        *_of_differences(data, fits, index, tester),
+        *_of_cultures(data, fits, equal, tester),
+        *_of_differences(data, fits, equal, tester),
         *_of_genes(data, fits, tester),
     ]
     table = pd.DataFrame(
@@ -55,8 +58,11 @@ def standard_tests(
     return table.astype({"effect": float})
 
 
-def _culture_parameter(index: pd.DataFrame, culture: int, slot: int) -> pd.DataFrame:
-    return index[(index["culture"] == culture) & (index["slot"] == slot) & (index["gene"] == "")]
+def _equalities(index: pd.DataFrame) -> _Equalities:
+    """Return what sets a slot to zero in one culture, or makes it equal in two."""
+    shared = index[index["gene"] == ""]
+    rows = {key: row for row, key in enumerate(zip(shared["culture"], shared["slot"], strict=True))}
+    return lambda slot, cultures: equality(shared.iloc[[rows[each, slot] for each in cultures]])
 
 
 def _own_fits_possible(fit: CultureFit) -> np.ndarray:
@@ -64,11 +70,11 @@ def _own_fits_possible(fit: CultureFit) -> np.ndarray:
 
 
 def _of_cultures(
-    data: TimeCourse, fits: Sequence[CultureFit], index: pd.DataFrame, tester: Bootstrap | OneStep
+    data: TimeCourse, fits: Sequence[CultureFit], equal: _Equalities, tester: Bootstrap | OneStep
 ) -> Iterator[tuple[Any, ...]]:
     for culture, (name, fit) in enumerate(zip(data.environment_names, fits, strict=True)):
         if SIGMA in fit.problem.slots[1]:
-            result = tester.test(fits, equality(_culture_parameter(index, culture, SIGMA)))
+            result = tester.test(fits, equal(SIGMA, [culture]))
             yield "no_attenuation", name, "", "", fit.curves[0, SIGMA], result
         if fit.problem.with_shared_period().slots[1]:
             genes = np.flatnonzero(_own_fits_possible(fit))
@@ -77,17 +83,13 @@ def _of_cultures(
 
 
 def _of_differences(
-    data: TimeCourse, fits: Sequence[CultureFit], index: pd.DataFrame, tester: Bootstrap | OneStep
+    data: TimeCourse, fits: Sequence[CultureFit], equal: _Equalities, tester: Bootstrap | OneStep
 ) -> Iterator[tuple[Any, ...]]:
-    names, shared = data.environment_names, index[index["gene"] == ""]
-    places = {
-        key: row for row, key in enumerate(zip(shared["culture"], shared["slot"], strict=True))
-    }
+    names = data.environment_names
     for first, second in itertools.combinations(range(len(fits)), 2):
         for slot in fits[first].problem.slots[1]:
-            used = shared.iloc[[places[second, slot], places[first, slot]]]
             effect = fits[second].curves[0, slot] - fits[first].curves[0, slot]
-            result = tester.test(fits, equality(used))
+            result = tester.test(fits, equal(slot, [second, first]))
             yield f"same_{PARAMETERS[slot]}", names[first], names[second], "", effect, result
 
 
