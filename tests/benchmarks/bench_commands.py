@@ -6,9 +6,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from bayescycle.report.files import write_csv
 from bayescycle.studies.vein_grafts import simulate_vein_grafts
-from tests.benchmarks.harness import Row, process, public_data, python_process, rscript
+from tests.benchmarks.harness import (
+    Row,
+    process,
+    public_data,
+    python_process,
+    rscript,
+    write_experiment,
+)
 from tests.report.examples import MARKERS, culture
 
 _NAMED = ("--markers", ",".join(MARKERS))
@@ -41,14 +47,6 @@ def _command(job, *arguments, cold=False, out=None):
         page = max(path.stat().st_size for path in Path(out).rglob("report.html")) / 1e6
     _, seconds, peak = min(runs, key=lambda run: run[1])
     return Row(job, seconds, answers=f"report.html: {page:.1f} MB", peak_mb=peak)
-
-
-def _saved(data, folder):
-    """Write the table and its sample sheet, and return the arguments that name them."""
-    table, sheet = Path(folder, "data.csv"), Path(folder, "samples.csv")
-    write_csv(data.to_frame().round(3).reset_index(), table)
-    write_csv(data.design, sheet)
-    return table, "--samples", sheet
 
 
 def bench_demo():
@@ -99,11 +97,14 @@ def bench_cycle():
         flags = " ".join(word for word in options if word.startswith("--"))
         with tempfile.TemporaryDirectory() as folder:
             job = f"cycle {flags}, {genes:,} x {len(times)}, {missing:.0%} gaps"
-            yield _command(job, "cycle", *_saved(data, folder), *options)
+            table, sheet = write_experiment(data, folder)
+            yield _command(job, "cycle", table, "--samples", sheet, *options)
 
 
 def bench_cluster():
     for genes, missing in [(14_958, 0), (14_958, 0.1), (150_000, 0)]:
         with tempfile.TemporaryDirectory() as folder:
-            files = _saved(simulate_vein_grafts(genes, missing=missing).data, folder)
-            yield _command(f"cluster, {genes:,} x 14, {missing:.0%} gaps", "cluster", *files)
+            data = simulate_vein_grafts(genes, missing=missing).data
+            table, sheet = write_experiment(data, folder)
+            job = f"cluster, {genes:,} x 14, {missing:.0%} gaps"
+            yield _command(job, "cluster", table, "--samples", sheet)

@@ -11,20 +11,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bayescycle.report.files import write_csv
 from bayescycle.studies.cultures import simulate_culture
 from bayescycle.studies.vein_grafts import simulate_vein_grafts
-from tests.benchmarks.harness import Row, previous_process, python_process
+from tests.benchmarks.harness import Row, previous_process, python_process, write_experiment
 
 _SCRIPT = Path(__file__).resolve().with_name("posterior_runs.py")
 _RELEASE = "the previous release"
-
-
-def _saved(data, folder):
-    table, sheet = Path(folder, "data.csv"), Path(folder, "samples.csv")
-    write_csv(data.to_frame().round(3).reset_index(), table)
-    write_csv(data.design, sheet)
-    return table, sheet
 
 
 def _ours(*arguments, env=None):
@@ -56,7 +48,7 @@ def _sampling_row(job, compared, ours, peer, theirs, target, differences):
 
 def _rows(kind, data, job, compared, changes):
     with tempfile.TemporaryDirectory() as folder:
-        files = _saved(data, folder)
+        files = write_experiment(data, folder)
         ours = _from_empty_cache(_ours, "package", kind, *files)
         plain = _run(_ours, "textbook", kind, *files)
         before = _from_empty_cache(previous_process, "package", kind, *files)
@@ -99,7 +91,7 @@ def bench_cluster_bayes():
     from sklearn.metrics import adjusted_rand_score
 
     with tempfile.TemporaryDirectory() as folder:
-        files = _saved(simulate_vein_grafts(14_958).data, folder)
+        files = write_experiment(simulate_vein_grafts(14_958).data, folder)
         seconds, peak, ours = _cluster(_ours, *files)
         before, answers = None, ""
         if previous := _cluster(previous_process, *files):

@@ -8,6 +8,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from bayescycle.report.files import write_csv
+
 
 @dataclass(frozen=True)
 class Row:
@@ -76,6 +78,14 @@ def rscript(package, variable="RSCRIPT"):
     return (
         program if program and not subprocess.run(probe, capture_output=True).returncode else None
     )
+
+
+def write_experiment(data, folder):
+    """Write the table and its sample sheet, and return their paths."""
+    table, sheet = Path(folder, "data.csv"), Path(folder, "samples.csv")
+    write_csv(data.to_frame().round(3).reset_index(), table)
+    write_csv(data.design, sheet)
+    return table, sheet
 
 
 def public_data(name):
