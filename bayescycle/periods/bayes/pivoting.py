@@ -148,7 +148,7 @@ def _at_draws(
     period, sigma, _ = np.broadcast_arrays(period / order, sigma, np.zeros((*runs, 1, 1)))
     period, sigma = np.concatenate(period), np.concatenate(sigma)
     size = VALUES_PER_CHUNK // (period.shape[1] * len(start.problem.observations.times))
-    parts = map_chunks(lambda at: work(at, period[at], sigma[at]), len(period), max(1, size))
+    parts = map_chunks(lambda at: work(at, period[at], sigma[at]), len(period), size)
     return np.concatenate(parts).reshape(*runs, -1)
 
 
