@@ -16,7 +16,7 @@ from bayescycle.inference.wald import wald_statistic
 from bayescycle.linear import rules
 from bayescycle.linear.model import Contrasts
 from bayescycle.linear.moderation import moderate
-from bayescycle.linear.regression import Covariance, Regression, regress
+from bayescycle.linear.regression import Regression, SampleCovariance, regress
 from bayescycle.linear.weights import representative_rows
 from bayescycle.parallel import map_chunks
 
@@ -40,7 +40,7 @@ class NoiseFit(NamedTuple):
 class NoiseMixture:
     """Covariances over the samples, and the share of the genes that has each."""
 
-    covariances: Sequence[Covariance]
+    covariances: Sequence[SampleCovariance]
     shares: np.ndarray
 
     @classmethod
@@ -48,7 +48,7 @@ class NoiseMixture:
         cls,
         values: np.ndarray,
         columns: np.ndarray,
-        covariances: Sequence[Covariance],
+        covariances: Sequence[SampleCovariance],
         weights: np.ndarray | None = None,
     ) -> Self:
         """Learn the shares from the genes' residuals about `columns`, and drop the rarest."""
@@ -142,7 +142,7 @@ def regress_under_each[T](
     summarise: Callable[[Regression], T],
     values: np.ndarray,
     columns: np.ndarray,
-    covariances: Sequence[Covariance],
+    covariances: Sequence[SampleCovariance],
     weights: np.ndarray | None = None,
 ) -> list[T]:
     """Summarise the regression under each covariance. Large ones run side by side."""

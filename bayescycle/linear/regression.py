@@ -19,7 +19,7 @@ _WIDE = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Covariance:
+class SampleCovariance:
     """A covariance between the samples, which is inverted once however many regressions use it."""
 
     matrix: np.ndarray
@@ -102,7 +102,7 @@ def regress(
     columns: np.ndarray,
     *,
     weights: np.ndarray | None = None,
-    covariance: np.ndarray | Covariance | None = None,
+    covariance: np.ndarray | SampleCovariance | None = None,
     subjects: np.ndarray | None = None,
 ) -> Regression:
     """Regress every gene on the columns.
@@ -115,7 +115,7 @@ def regress(
         They may be redundant.
     weights : array, shape (samples,) or (genes, samples), optional
         Positive precisions, of order 1.
-    covariance : array, shape (samples, samples), or Covariance, optional
+    covariance : array, shape (samples, samples), or SampleCovariance, optional
         R. By default the samples are independent.
     subjects : array of int, shape (samples,), optional
         Each subject gets a level of its own, which is not among the coefficients.
@@ -150,7 +150,9 @@ def regress(
         incomplete = determined < rank + np.count_nonzero(weights @ members, axis=1)
     else:
         joined = np.c_[basis, levels]
-        noise = covariance if isinstance(covariance, Covariance) else Covariance(covariance)
+        noise = (
+            covariance if isinstance(covariance, SampleCovariance) else SampleCovariance(covariance)
+        )
         theta, inverse, squares, log_determinant, shifts = _correlated(
             filled, missing, joined, weights, noise
         )
@@ -232,7 +234,7 @@ def _correlated(
     missing: np.ndarray,
     basis: np.ndarray,
     weights: np.ndarray,
-    covariance: Covariance,
+    covariance: SampleCovariance,
 ) -> tuple[np.ndarray, ...]:
     """Generalised least squares.
 
@@ -245,7 +247,7 @@ def _correlated(
     weighted_values = values @ precision
     gram, projections = weighted_columns @ columns.mT, _multiply(columns, weighted_values)
     squares = np.vecdot(weighted_values, values)
-    if missing.any():
+    if has_gaps := missing.any():
         from bayescycle.linear.gaps import Gaps
 
         size = basis.shape[1]
@@ -255,17 +257,18 @@ def _correlated(
         gram, projections = gram - lost[:, :size, :size], projections - lost[:, :size, size]
         squares = squares - lost[:, size, size]
         log_determinant = log_determinant + of_gaps
-    # Genes with the same weights and no gaps share one inverse.
-    own = missing.any(axis=1) | (len(weights) > 1) if len(gram) > 1 else np.ones(1, bool)
-    inverse, ridge = np.empty_like(gram), RIDGE * np.eye(gram.shape[-1])
-    inverse[~own], inverse[own] = (
-        np.linalg.inv(gram[own.argmin()] + ridge),
-        np.linalg.inv(gram[own] + ridge),
-    )
+    ridge = RIDGE * np.eye(gram.shape[-1])
+    if len(weights) == 1 and has_gaps:
+        # The genes without gaps share one inverse.
+        own, inverse = missing.any(axis=1), np.empty_like(gram)
+        inverse[~own] = np.linalg.inv(gram[own.argmin()] + ridge)
+        inverse[own] = np.linalg.inv(gram[own] + ridge)
+    else:
+        inverse = np.linalg.inv(gram + ridge)
     theta = _multiply(inverse, projections)
     # The ridge's own share of the sum of squares is no residual.
     squares = squares - np.vecdot(theta, projections + RIDGE * theta)
-    if missing.any():
+    if has_gaps:
         shifts = each[:, -1] - np.vecdot(each[:, :-1], theta[missing.nonzero()[0]])
         shifts /= np.broadcast_to(roots, missing.shape)[missing]
     return theta, inverse, squares.clip(0), log_determinant, shifts

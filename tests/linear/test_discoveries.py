@@ -4,7 +4,7 @@ from scipy import stats
 
 from bayescycle.linear.discoveries import adaptive_q_values, local_fdr, null_share
 from bayescycle.linear.noise_mixture import NoiseMixture
-from bayescycle.linear.regression import Covariance
+from bayescycle.linear.regression import SampleCovariance
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,7 @@ def test_a_mixture_of_noise_learns_its_shares_and_calibrates_every_kind():
     values = np.matvec(roots, rng.normal(size=(3000, 40)))
     values[rng.random(values.shape) < 0.1] = np.nan
     columns = np.c_[np.cos(steps / 3), np.sin(steps / 3), np.ones(40)]
-    noise = NoiseMixture.learn(values, columns, list(map(Covariance, covariances)))
+    noise = NoiseMixture.learn(values, columns, list(map(SampleCovariance, covariances)))
     assert noise.shares[[0, -1]] == pytest.approx([0.7, 0.3], abs=0.04)
     rejected = noise.fit(values, columns).p_values(np.eye(3)[:2]) <= 0.05
     assert 0.035 <= rejected[:2100].mean() <= 0.065

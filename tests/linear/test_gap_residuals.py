@@ -1,6 +1,6 @@
 import numpy as np
 
-from bayescycle.linear.regression import Covariance, regress
+from bayescycle.linear.regression import SampleCovariance, regress
 
 
 def test_the_residual_in_a_gap_is_its_conditional_mean():
@@ -9,7 +9,7 @@ def test_the_residual_in_a_gap_is_its_conditional_mean():
     values, weights = rng.normal(size=(20, 12)), rng.uniform(0.5, 2, (20, 12))
     missing = rng.random(values.shape) < 0.25
     values[missing] = np.nan
-    fit = regress(values, columns, weights=weights, covariance=Covariance(matrix))
+    fit = regress(values, columns, weights=weights, covariance=SampleCovariance(matrix))
     expected = []
     for residuals, own, gap in zip(fit.residuals, weights, missing, strict=True):
         noise = matrix / np.sqrt(np.outer(own, own))

@@ -8,7 +8,7 @@ import numpy as np
 from bayescycle.curves.quadrature import wave
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.linear.noise_mixture import NoiseFit, NoiseMixture, regress_under_each
-from bayescycle.linear.regression import Covariance, Regression, regress, span
+from bayescycle.linear.regression import Regression, SampleCovariance, regress, span
 from bayescycle.linear.weights import representative_rows
 from bayescycle.parallel import map_chunks
 from bayescycle.periods import rules
@@ -51,7 +51,7 @@ class NullModel:
     @classmethod
     def independent(cls, nuisance: np.ndarray) -> Self:
         """Return the model of independent samples about these columns."""
-        return cls(nuisance, NoiseMixture([Covariance(np.eye(len(nuisance)))], np.ones(1)))
+        return cls(nuisance, NoiseMixture([SampleCovariance(np.eye(len(nuisance)))], np.ones(1)))
 
     @classmethod
     def learn(cls, part: TimeCourse, values: np.ndarray, beside: np.ndarray | None = None) -> Self:

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from bayescycle.data.design import Design
-from bayescycle.linear.regression import Covariance
+from bayescycle.linear.regression import SampleCovariance
 from bayescycle.noise.autoregression import correlation
 
 # These are grids, not thresholds: the genome sets the share of each covariance.
@@ -15,7 +15,7 @@ _SHARED_BY_REPLICATES = (0.0, 0.6, 0.95)
 _TRANSIENT_SIZE, _RESPONSE_SIZE = 8.0, 3.5
 
 
-def noise_covariances(design: Design) -> list[Covariance]:
+def noise_covariances(design: Design) -> list[SampleCovariance]:
     """Return covariances over the samples of one environment.
 
     Each is AR(1) noise, of which replicates may share a part, with or without a transient that dies
@@ -27,11 +27,9 @@ def noise_covariances(design: Design) -> list[Covariance]:
 
 # The search, its test and the screen all ask for these, and so does each further environment.
 @lru_cache(maxsize=1)
-def _for_design(times: tuple[float, ...], replicates: tuple[int, ...]) -> list[Covariance]:
-    design, series = (
-        Design(np.array(times), np.zeros(len(times))),
-        np.equal.outer(replicates, replicates),
-    )
+def _for_design(times: tuple[float, ...], replicates: tuple[int, ...]) -> list[SampleCovariance]:
+    design = Design(np.array(times), np.zeros(len(times)))
+    series = np.equal.outer(replicates, replicates)
     elapsed, span = design.times - design.all_times[0], np.ptp(design.all_times)
     spacing = span / (len(design.all_times) - 1)
     lags = np.abs(elapsed[:, None] - elapsed) / spacing
@@ -53,4 +51,6 @@ def _for_design(times: tuple[float, ...], replicates: tuple[int, ...]) -> list[C
         pulses = np.exp(-(((elapsed[:, None] - peaks) / (0.4 * peaks)) ** 2) / 2)
         patterns = np.c_[pulses, np.tanh((elapsed - delay) / (0.3 * delay)) / 2]
         responses.append(serial[len(serial) // 3] + _RESPONSE_SIZE**2 * patterns @ patterns.T)
-    return list(map(Covariance, [*serial, *(matrix + transient for matrix in serial), *responses]))
+    return list(
+        map(SampleCovariance, [*serial, *(matrix + transient for matrix in serial), *responses])
+    )
