@@ -16,6 +16,7 @@ from bayescycle.inference.fdr import check_fdr
 from bayescycle.inference.priors import Prior
 from bayescycle.inference.wald import check_level
 from bayescycle.mixture import plotting, saving, tables
+from bayescycle.mixture.bayes.anchors import FREE, choose_anchors
 from bayescycle.mixture.bayes.priors import all_priors
 from bayescycle.mixture.estimation.estimate import PointEstimate
 from bayescycle.mixture.estimation.likelihood import Likelihood
@@ -319,7 +320,9 @@ class MixtureFit(MixtureResult):
         """Return the chosen mixture as a `pymc.Model`, whose initial point is this fit."""
         from bayescycle.mixture.bayes.graph import build_model
 
-        return build_model(self.estimate, self.data, self.priors, self._counted_noise)
+        return build_model(
+            self.estimate, self.data, self.priors, self._counted_noise, self._anchors
+        )
 
     def sample(
         self,
@@ -336,19 +339,18 @@ class MixtureFit(MixtureResult):
         By default `target_accept` is 0.8, and chains that diverge are run again at 0.95.
         """
         from bayescycle.inference.sampling.sampler import Sampler
-        from bayescycle.mixture.bayes.sampling import sample_posterior
+        from bayescycle.mixture.bayes.sampling import Built, sample_posterior
 
         sampler = Sampler(draws, tune, chains, target_accept, backend)
-        sampled = sample_posterior(self.build(), self.estimate, self.data, sampler, seed)
-        return MixturePosterior(self, *sampled, seed)
+        built = Built(self.build(), self.estimate, self.data, self._anchors)
+        return MixturePosterior(self, *sample_posterior(built, sampler, seed), seed)
 
     def from_trace(self, idata: Any) -> MixturePosterior[Self]:
         """Return the posterior that your own draws of `build()`, or of an extension, amount to."""
-        from bayescycle.mixture.bayes.sampling import adopt_trace
+        from bayescycle.mixture.bayes.sampling import Built, adopt_trace
 
-        return MixturePosterior(
-            self, *adopt_trace(self.build(), self.estimate, self.data, idata), 0
-        )
+        built = Built(self.build(), self.estimate, self.data, self._anchors)
+        return MixturePosterior(self, *adopt_trace(built, idata), 0)
 
     def sample_prior(self, *, draws: int = 100, seed: int = 0) -> Any:
         """Draw parameters from the priors, and genes from them, for a prior predictive check."""
@@ -368,6 +370,20 @@ class MixtureFit(MixtureResult):
     def is_cut(self) -> bool:
         """Whether the clusters cut a continuum at a set resolution, and were not chosen by fit."""
         return bool(self._chosen["purpose"] == "cut")
+
+    @property
+    def anchors(self) -> pd.Series:
+        """The cluster of each gene that `build` and `sample` hold in place. `paper()` has none."""
+        anchors = np.empty(0, int) if self._anchors is None else self._anchors
+        held = np.flatnonzero(anchors != FREE)
+        genes = pd.Index(self.data.genes[self.observations.rows[held]], name="gene")
+        return pd.Series(anchors[held] + 1, genes, name="cluster").sort_values(kind="stable")
+
+    @cached_property
+    def _anchors(self) -> np.ndarray | None:
+        if not self.model.procedure.anchors_clusters or self.parameters.clusters == 1:
+            return None
+        return choose_anchors(self.estimate.e_step.probabilities)
 
     @cached_property
     def priors(self) -> dict[str, Prior]:

@@ -29,6 +29,8 @@ class Procedure(ABC):
         Whether replicates set the samples' weights and each gene's noise.
     adds_checks : bool
         Whether the tables also give each cluster's stability, and the test of its response alone.
+    anchors_clusters : bool
+        Whether the posterior holds each cluster's surest genes in it.
     test_method : str
         The default `method` of the tests.
     band_method : str
@@ -40,6 +42,7 @@ class Procedure(ABC):
     criterion_is_final: bool
     uses_replicates: bool
     adds_checks: bool
+    anchors_clusters: bool
     test_method: str
     band_method: str
 
@@ -60,6 +63,7 @@ class DefaultProcedure(Procedure):
     criterion_is_final = False
     uses_replicates = True
     adds_checks = True
+    anchors_clusters = True
     test_method = "samples"
     band_method = "the sandwich covariance, widened for the noise that genes share in a sample"
 
@@ -79,6 +83,7 @@ class PublishedProcedure(Procedure):
     criterion_is_final = True
     uses_replicates = False
     adds_checks = False
+    anchors_clusters = False
     test_method = "likelihood-ratio"
     band_method = "the sandwich covariance"
 

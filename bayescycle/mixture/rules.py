@@ -133,3 +133,9 @@ PERMUTATIONS = 4999
 F_TEST_SHARE = 0.1
 """The share of the level that goes to an F test, which finds a large difference at only one or two
 times. The permutation test keeps the rest, as it assumes less."""
+
+# --- The posterior (bayes/) ---
+
+ANCHORS = 5
+"""The genes that are held in each cluster. One alone could be a stray that a chain gives
+up cheaply; many would take away the doubt about where the clusters meet."""

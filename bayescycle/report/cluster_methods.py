@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from bayescycle.data.wording import count
+from bayescycle.mixture import rules
 from bayescycle.mixture.bayes import priors
 from bayescycle.mixture.estimation.replicates import shows_noise
 from bayescycle.mixture.fit import MixtureFit
@@ -151,6 +152,11 @@ def _prior_sentence(fit: MixtureFit) -> str:
     parts = [f"{distribution(given[name])} for {_PARAMETERS[name]}" for name in used]
     shared = " The noise that a cluster's genes share in a sample was a normal term of that model."
     noise = fit.model.procedure.counted_noise(fit.estimate)
+    anchored = (
+        f" To keep to the fit's clusters, up to {rules.ANCHORS} of each cluster's surest "
+        "genes were held in it (Kunkel and Peruggia 2020)."
+    )
     return (
-        f"For the posterior, the priors were {'; '.join(parts)}.{shared * bool(noise and noise.df)}"
+        f"For the posterior, the priors were {'; '.join(parts)}."
+        f"{shared * bool(noise and noise.df)}{anchored * (not fit.anchors.empty)}"
     )

@@ -21,8 +21,8 @@ SHORT = {"draws": 400, "tune": 100, "chains": 1}
 
 
 def read(public, name):
-    folder = public / "environments"
-    return bc.read(folder / f"{name}.expression.csv.gz", samples=folder / f"{name}.samples.csv")
+    (table,) = public.glob(f"*/{name}.expression.csv.gz")
+    return bc.read(table, samples=table.with_name(f"{name}.samples.csv"))
 
 
 def sample_briefly(data, seed=0):
@@ -68,14 +68,15 @@ def test_a_real_difference_is_found(public):
     assert (tests[0.1]["q_value"] <= 0.05).sum() >= 5
 
 
-@pytest.mark.long_only
+SLOW = [
+    *("influenza500", "eisen186", "fission", "crypto_wakeup", "gasch_stress", "gasch_starvation"),
+    *("causton", "cglabrata", "rpos_cold", "rpos_stationary"),
+]
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param("cho386", marks=pytest.mark.xfail(reason="three clusters have a second mode")),
-        *("influenza500", "eisen186", "fission", "crypto_wakeup"),
-    ],
+    "name", ["cho386", *(pytest.param(name, marks=pytest.mark.long_only) for name in SLOW)]
 )
 def test_the_default_run_converges(public, name, seed):
     verdict = bc.EnvironmentMixture().sample(read(public, name), seed=seed).verdict

@@ -27,6 +27,10 @@ _SECONDS_PER_THREAD = 40e-6
 _TARGET_ACCEPTS = (0.8, 0.95)
 # A run of fewer draws is a trial, which was not meant to converge.
 _FULL_RUN, _LENGTHENING = 4000, 4
+# A normal posterior in white coordinates gives a fresh draw after a quarter of an orbit, which 2³
+# steps cover in up to about 1,000 dimensions. NUTS would go on for twice as many, to the far side,
+# where a draw's distance from the centre is much like the last one's.
+_SHORT_DEPTH, MOST_DIMENSIONS_FOR_SHORT_PATHS = 3, 1000
 _STATISTICS = ["diverging", "energy", "logp", "depth", "n_steps", "step_size", "maxdepth_reached"]
 
 type Judged = tuple[xr.DataTree, Verdict]
@@ -34,7 +38,10 @@ type Judged = tuple[xr.DataTree, Verdict]
 
 @dataclass(frozen=True)
 class Sampler:
-    """The settings of the No-U-Turn sampler. It makes `thin` transitions for each draw."""
+    """The settings of the No-U-Turn sampler.
+
+    It makes `thin` transitions for each draw. With `short_paths`, they end early.
+    """
 
     draws: int
     tune: int
@@ -42,6 +49,7 @@ class Sampler:
     target_accept: float | None
     backend: str = "numba"
     thin: int = 1
+    short_paths: bool = False
 
     def __post_init__(self) -> None:
         for name, least in [("draws", 10), ("tune", 10), ("chains", 1)]:
@@ -53,14 +61,22 @@ class Sampler:
         if self.backend not in ("numba", "jax"):
             raise InputError(f'backend must be "numba" or "jax"; got {self.backend!r}.')
 
-    def until_converged(self, draw: Callable[["Sampler"], Judged], *, affordable: bool) -> Judged:
+    def until_converged(
+        self, draw: Callable[["Sampler"], Judged], *, affordable: bool, try_short: bool = False
+    ) -> Judged:
         """Return `draw(self)`; or, if a full run mixed too slowly, a longer one that is thinned.
 
-        Length is no cure for divergences, which are left for the verdict to report.
+        With `try_short`, a run with short paths comes first, and is kept if it converges. Length is
+        no cure for divergences, which are left for the verdict to report.
         """
+        if self.draws * self.chains < _FULL_RUN:
+            return draw(self)
+        if try_short and self.target_accept is None:
+            idata, verdict = draw(replace(self, short_paths=True))
+            if verdict.converged:
+                return idata, verdict
         idata, verdict = draw(self)
-        slow = not verdict.converged and not verdict.divergences
-        if slow and affordable and self.draws * self.chains >= _FULL_RUN:
+        if affordable and not verdict.converged and not verdict.divergences:
             return draw(replace(self, thin=_LENGTHENING))
         return idata, verdict
 
@@ -130,6 +146,7 @@ class Sampler:
             ["position"],
             make_initial_point_fn=lambda s: np.random.default_rng(s).uniform(-1, 1, size),
         )
+        paths: dict[str, Any] = {"maxdepth": _SHORT_DEPTH} if self.short_paths else {}
         for accept in [self.target_accept] if self.target_accept else _TARGET_ACCEPTS:
             # The chains are the threads. BLAS's own would only make them wait for one another.
             with one_blas_thread():
@@ -143,12 +160,13 @@ class Sampler:
                     cores=cores,
                     save_warmup=False,
                     progress_bar=sys.stderr.isatty(),
+                    **paths,
                 )
             positions = trace.posterior["position"].to_numpy()
             if positions.shape[1] < self.draws * self.thin or np.isnan(positions).any():
                 # nutpie answers an interrupt with the draws so far, which are no result.
                 raise KeyboardInterrupt
-            if not trace.sample_stats["diverging"].any():
+            if self.short_paths or not trace.sample_stats["diverging"].any():
                 break
         statistics = trace.sample_stats.to_dataset()[_STATISTICS]
         kept = statistics.thin(draw=self.thin).assign_coords(draw=np.arange(self.draws))

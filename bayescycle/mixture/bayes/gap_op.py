@@ -50,3 +50,36 @@ class GapTerms(DifferentiableOp):
     def gradients(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
         gradients: Any = _GapGradients()(*cotangents[:2], *outputs[2:], inputs[0], *inputs[3:])
         return gradients
+
+
+@compiled_with()
+def _changes(*inputs: np.ndarray) -> Arrays:
+    clusters, genes, inverses = inputs[0].copy(), inputs[1], inputs[2]
+    index: Any = inputs[3:]
+    changes = np.zeros((len(clusters), len(genes)))
+    return changes, solve_gaps(inverses, index, genes, clusters, changes)
+
+
+@compiled_with()
+def _shift_sums(*inputs: np.ndarray) -> Arrays:
+    weights, shifts, samples = inputs[0].copy(), inputs[1], inputs[2].shape[1]
+    index: Any = inputs[3:]
+    return sum_shifts(shifts, index, weights, samples)
+
+
+class _ShiftSums(KernelOp):
+    kernel, ranks = staticmethod(_shift_sums), (2, 2)
+
+
+class SolvedGapTerms(DifferentiableOp):
+    """The distances of `GapTerms` under a known Q, whose blocks are inverted beforehand.
+
+    Takes the clusters and the genes times Q, the inverses, and the arrays of `Gaps.index`.
+    """
+
+    kernel, ranks = staticmethod(_changes), (2, 2)
+    dependence = ((0,),)
+
+    def gradients(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
+        sums: Any = _ShiftSums()(cotangents[0], outputs[1], inputs[0], *inputs[3:])
+        return [2 * sums[1]]

@@ -16,7 +16,9 @@ from scipy import linalg
 
 from bayescycle.inference.sampling.log_sum_exp import LogSumExp
 from bayescycle.inference.sampling.shortcuts import with_shortcut
-from bayescycle.mixture.bayes.gap_op import GapTerms
+from bayescycle.linear.regression import indicators
+from bayescycle.mixture.bayes.anchors import log_allowed
+from bayescycle.mixture.bayes.gap_op import GapTerms, SolvedGapTerms
 from bayescycle.mixture.estimation.density import (
     QuadraticForm,
     log_density,
@@ -30,10 +32,10 @@ from bayescycle.noise.tails import Gaussian
 
 
 class GeneDistribution:
-    """The density and the simulator of these genes, with their own noise and gaps."""
+    """The density and the simulator of these genes, with their own noise, gaps and `anchors`."""
 
-    def __init__(self, likelihood: Likelihood, fitted: Parameters):
-        self.likelihood, self.fitted = likelihood, fitted
+    def __init__(self, likelihood: Likelihood, fitted: Parameters, anchors: np.ndarray | None):
+        self.likelihood, self.fitted, self.anchors = likelihood, fitted, anchors
         self.structure, self.genes = likelihood.structure, likelihood.observations
 
     def log_density(
@@ -47,7 +49,7 @@ class GeneDistribution:
         return with_shortcut(self._exact, self._fast, values, means, matrix, proportions, spreads)
 
     def simulate(self, *parameters: np.ndarray, rng: np.random.Generator, size: Any) -> np.ndarray:
-        """Draw the genes again, without gaps."""
+        """Draw the genes again, each with a new cluster and without gaps."""
         proportions, means, matrix, log_spreads, *offsets = parameters
         means, matrix = (part.reshape(part.shape[-2:]) for part in (means, matrix))
         known = self.genes.variances
@@ -82,8 +84,15 @@ class GeneDistribution:
 
     def _fast(self, values: Any, means: Any, matrix: Any, *mixing: Any) -> Any:
         if self._axes is not None:
-            distances, log_determinant = self._along_axes(means, matrix, *self._axes)
-            return self._mixed(distances, log_determinant, mixing, _data, _compiled_log_sum)
+            terms = self._along_axes(means, matrix, *self._axes)
+        elif len(self.fitted.covariance) == 1 and not self.genes.covariates.size:
+            terms = self._up_to_scale(means, matrix)
+        else:
+            terms = self._in_general(values, means, matrix)
+        return self._mixed(*terms, mixing, _data, _compiled_log_sum)
+
+    def _in_general(self, values: Any, means: Any, matrix: Any) -> tuple[Any, Any]:
+        """Return the squared distances and log det Σ, over the samples that each gene has."""
         precision, log_determinant = self._precision(matrix)
         genes, clusters = (_form(rows, rows @ precision) for rows in (values, means))
         if self._linear_in_squares:
@@ -91,10 +100,29 @@ class GeneDistribution:
             genes = genes._replace(squares=(precision * moments).sum())
         distances = squared_distances(genes, clusters)
         if self.genes.gaps:
-            index = [pytensor.shared(part) for part in self.genes.gaps.index]
+            index = map(pytensor.shared, self.genes.gaps.index)
             terms: Any = GapTerms()(precision, genes.weighted, clusters.weighted, *index)
             distances, log_determinant = distances + terms[0], log_determinant + terms[1]
-        return self._mixed(distances, log_determinant, mixing, _data, _compiled_log_sum)
+        return distances, log_determinant
+
+    def _up_to_scale(self, means: Any, matrix: Any) -> tuple[Any, Any]:
+        """Return the same for Σ = s² Σ₀, where all that concerns the genes alone is known."""
+        unit = self.structure.matrix(np, self.fitted.covariance)
+        whitener, log_determinant = self.structure.whitener(np, unit)
+        precision, variance = whitener.T @ whitener, matrix[0, 0] / _data(unit[0, 0])
+        genes = QuadraticForm(*map(_data, _form(self.genes.values, self.genes.values @ precision)))
+        clusters = _form(means, means @ _data(precision))
+        distances = squared_distances(genes, clusters)
+        if self.genes.gaps:
+            solver, index = self.genes.gaps.under(precision), self.genes.gaps.index
+            known = genes.weighted, _data(solver.inverses), *map(pytensor.shared, index)
+            terms: Any = SolvedGapTerms()(clusters.weighted, *known)
+            distances, log_determinant = (
+                distances + terms[0],
+                log_determinant + solver.log_determinants,
+            )
+        dimensions = _data(self.likelihood.dimensions)
+        return distances / variance, _data(log_determinant) + dimensions * pt.log(variance)
 
     def _precision(self, matrix: Any) -> tuple[Any, Any]:
         whitener, log_determinant = self.structure.whitener(pt, matrix)
@@ -114,9 +142,15 @@ class GeneDistribution:
         distances = standardise(pt, distances, variances, spreads)
         dimensions = known(np.asarray(self.likelihood.dimensions, float))
         normaliser = known(np.asarray(self.likelihood.constant)) - log_determinant / 2
+
+        def over_clusters(joint: Any) -> Any:
+            if self.anchors is None:
+                return log_sum(joint)
+            return log_sum(joint + known(log_allowed(self.anchors, self.fitted.clusters)))
+
         tails = self.structure.tails
         return log_density(
-            pt, tails, proportions, spreads, distances, dimensions, normaliser, log_sum
+            pt, tails, proportions, spreads, distances, dimensions, normaliser, over_clusters
         )[0]
 
     @property
@@ -127,11 +161,12 @@ class GeneDistribution:
         return alike and normal and not self.genes.covariates.size
 
     @cached_property
-    def _axes(self) -> tuple[np.ndarray, float] | None:
+    def _axes(self) -> tuple[np.ndarray, np.ndarray, float] | None:
         """Rows T for which T Σ Tᵀ is diagonal whatever the parameters, if there are any.
 
-        With them comes log det Σ less log det T Σ Tᵀ. Spherical noise has such axes, with or
-        without replicates, and the genes can then be rotated once and for all.
+        With them come a number for each, which those of one variance share, and log det Σ less
+        log det T Σ Tᵀ. Spherical noise has such axes, with or without replicates, and the genes can
+        then be rotated once and for all.
         """
         if self.genes.gaps or self.genes.covariates.size:
             return None
@@ -139,22 +174,34 @@ class GeneDistribution:
         trials = fitted + np.random.default_rng(0).normal(size=(4, len(fitted)))
         first, second, *others = (seen(self.structure.matrix(np, x), contrasts) for x in trials)
         try:
-            axes = linalg.eigh(second, first)[1].T
+            ratios, columns = linalg.eigh(second, first)
         except np.linalg.LinAlgError:
             return None
+        axes, kinds = columns.T, np.append(0, np.diff(np.log(ratios)) > 1e-9).cumsum()
+        leaders = np.unique(kinds, return_index=True)[1][kinds]
         for rotated in (axes @ other @ axes.T for other in others):
-            sd = np.sqrt(rotated.diagonal())
-            if not np.allclose(rotated / sd / sd[:, None], np.eye(len(sd)), atol=1e-9):
+            sd = np.sqrt(rotated.diagonal()[leaders])
+            if not np.allclose(rotated / sd / sd[:, None], np.eye(len(sd)), rtol=0, atol=1e-9):
                 return None
-        return axes @ contrasts, np.linalg.slogdet(first).logabsdet
+        return axes @ contrasts, kinds, np.linalg.slogdet(first).logabsdet
 
-    def _along_axes(self, means: Any, matrix: Any, axes: np.ndarray, constant: float) -> Any:
-        rotation, values = _data(axes), self.genes.values @ axes.T
-        variances, means = (rotation @ matrix * rotation).sum(axis=1), means @ rotation.T
-        squares = (values**2).mean(axis=0) if self._linear_in_squares else values**2
-        genes = QuadraticForm(_data(values), None, _data(squares) @ (1 / variances))
-        distances = squared_distances(genes, _form(means, means / variances))
-        return distances, pt.log(variances).sum() + _data(constant)
+    def _along_axes(
+        self, means: Any, matrix: Any, axes: np.ndarray, kinds: np.ndarray, constant: float
+    ) -> tuple[Any, Any]:
+        """Return the squared distances and log det Σ, given `_axes`."""
+        values, first = self.genes.values @ axes.T, np.unique(kinds, return_index=True)[1]
+        rotation = _data(axes[first])
+        variances = (rotation @ matrix * rotation).sum(axis=1)
+        squares = values**2 @ indicators(kinds)
+        squares = squares.mean(axis=0) if self._linear_in_squares else squares
+        # No curve has a part along the axes that compare replicates.
+        cells = self.structure.layout.relative_basis(self.structure.design.membership)
+        curved = np.abs(axes @ cells).max(axis=1) > 1e-9 * np.abs(axes).max()
+        means = means @ _data(axes[curved].T)
+        genes = QuadraticForm(_data(values[:, curved]), None, _data(squares) @ (1 / variances))
+        weighted = means / variances[pytensor.shared(kinds[curved])]
+        distances = squared_distances(genes, _form(means, weighted))
+        return distances, _data(np.bincount(kinds)) @ pt.log(variances) + _data(constant)
 
 
 def _form(rows: Any, weighted: Any) -> QuadraticForm:

@@ -4,7 +4,8 @@
     mean_j  = curve_j + the effects of these samples, series and subjects     (`sample_effects`)
     gene i  ~ Σ_j proportion_j N or t (mean_j + covariates_i effect, g_i spread_j² Σ)    (`genes`)
 
-Each gene's own level, and its own coefficients on batches and subjects, are integrated out.
+Each gene's own level, and its own coefficients on batches and subjects, are integrated out. A few
+genes have a known cluster (`anchors`).
 """
 
 from collections.abc import Mapping
@@ -34,13 +35,16 @@ def build_model(
     data: TimeCourse,
     priors: Mapping[str, Prior],
     noise: SampleNoise | None,
+    anchors: np.ndarray | None,
 ) -> pm.Model:
     """Return the model of an estimate's structure and genes, starting from that estimate.
 
-    Without `noise` it has no sample effects, as in the published model.
+    Without `noise` it has no sample effects, as in the published model. Any `anchors` are those of
+    `choose_anchors`, for the estimate's genes.
     """
     structure, design = estimate.structure, estimate.structure.design
-    observations = estimate.observations.take(estimate.observations.rows.argsort())
+    order = estimate.observations.rows.argsort()
+    observations = estimate.observations.take(order)
     free = free_values(structure, estimate.parameters)
     coords: dict[str, Any] = {
         dim: range(size)
@@ -68,7 +72,8 @@ def build_model(
         if "effect" in free:
             covariates = pm.Data("covariates", observations.covariates, dims=("gene", "covariate"))
             offsets = [covariates @ (variables["effect"] @ structure.effect_basis)]
-        genes = GeneDistribution(Likelihood(structure, observations), estimate.parameters)
+        held = None if anchors is None else anchors[order]
+        genes = GeneDistribution(Likelihood(structure, observations), estimate.parameters, held)
         pm.CustomDist(
             "expression",
             variables["proportion"],

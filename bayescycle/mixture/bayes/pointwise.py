@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayescycle.data.timecourse import TimeCourse
+from bayescycle.mixture.bayes.anchors import FREE
 from bayescycle.mixture.bayes.draws import mean_draws
 from bayescycle.mixture.estimation.estimate import PointEstimate
 from bayescycle.mixture.estimation.likelihood import Likelihood
@@ -40,7 +41,11 @@ def draws_of_means(
 
 
 def add_pointwise(
-    estimate: PointEstimate, data: TimeCourse, idata: Any, draws: list[Parameters]
+    estimate: PointEstimate,
+    data: TimeCourse,
+    anchors: np.ndarray | None,
+    idata: Any,
+    draws: list[Parameters],
 ) -> np.ndarray:
     """Add the observed data and each gene's log-likelihood; return its mean memberships.
 
@@ -52,6 +57,8 @@ def add_pointwise(
     kept = slice(None, None, -(-len(draws) // affordable))
     positions = np.arange(len(draws)).reshape(chains, -1)[:, kept].ravel()
     pointwise = np.empty((len(positions), len(observations)), np.float32)
+    anchors = np.full(len(observations), FREE) if anchors is None else anchors
+    held = np.flatnonzero(anchors != FREE)
 
     def evaluate(part: slice) -> np.ndarray:
         likelihood, total = (
@@ -60,7 +67,9 @@ def add_pointwise(
         )
         for row, position in zip(pointwise[part], positions[part], strict=True):
             e_step = likelihood(draws[position])
-            row[:] = e_step.pointwise[order]
+            densities = e_step.pointwise.copy()
+            densities[held] += np.log(e_step.probabilities[anchors[held], held])
+            row[:] = densities[order]
             total += e_step.probabilities
         return total
 

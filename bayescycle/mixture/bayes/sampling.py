@@ -11,7 +11,7 @@ from bayescycle.inference.predictive import misfits, prior_misfits
 from bayescycle.inference.sampling.compilation import uncompiled_mode
 from bayescycle.inference.sampling.diagnostics import diagnose, warn_unless_converged
 from bayescycle.inference.sampling.draws import adopt, evaluate, labelled, log_prior
-from bayescycle.inference.sampling.sampler import Judged, Sampler
+from bayescycle.inference.sampling.sampler import MOST_DIMENSIONS_FOR_SHORT_PATHS, Judged, Sampler
 from bayescycle.inference.verdict import Verdict
 from bayescycle.mixture.bayes.draws import parameter_draws, relabel, with_tables
 from bayescycle.mixture.bayes.pointwise import add_pointwise, draws_of_means
@@ -33,20 +33,29 @@ class Sampled(NamedTuple):
     misfits: tuple[str, ...]
 
 
-def sample_posterior(
-    model: pm.Model, estimate: PointEstimate, data: TimeCourse, sampler: Sampler, seed: int
-) -> Sampled:
+class Built(NamedTuple):
+    """A PyMC model, and what it was built from."""
+
+    model: pm.Model
+    estimate: PointEstimate
+    data: TimeCourse
+    anchors: np.ndarray | None
+
+
+def sample_posterior(built: Built, sampler: Sampler, seed: int) -> Sampled:
     """Sample the model of an estimate, in coordinates that are white at its mode."""
+    size = sum(int(x.size.eval(mode=uncompiled_mode())) for x in built.model.free_RVs)
     idata, verdict = sampler.until_converged(
-        lambda each: _judged(model, estimate, each.run(model, "curvature", seed=seed)),
-        affordable=estimate.observations.values.size <= _MOST_VALUES_TO_LENGTHEN,
+        lambda each: _judged(built, each.run(built.model, "curvature", seed=seed)),
+        affordable=built.estimate.observations.values.size <= _MOST_VALUES_TO_LENGTHEN,
+        try_short=size <= MOST_DIMENSIONS_FOR_SHORT_PATHS,
     )
-    return _completed(model, estimate, data, idata, verdict, seed)
+    return _completed(built, idata, verdict, seed)
 
 
-def adopt_trace(model: pm.Model, estimate: PointEstimate, data: TimeCourse, idata: Any) -> Sampled:
+def adopt_trace(built: Built, idata: Any) -> Sampled:
     """Take a user's draws of the model, or of an extension of it."""
-    return _completed(model, estimate, data, *_judged(model, estimate, adopt(model, idata)), seed=0)
+    return _completed(built, *_judged(built, adopt(built.model, idata)), seed=0)
 
 
 def sample_prior(model: pm.Model, draws: int, seed: int) -> Any:
@@ -55,9 +64,9 @@ def sample_prior(model: pm.Model, draws: int, seed: int) -> Any:
     return pm.sample_prior_predictive(draws, model, **options)
 
 
-def _judged(model: pm.Model, estimate: PointEstimate, idata: xr.DataTree) -> Judged:
+def _judged(built: Built, idata: xr.DataTree) -> Judged:
     """Number the clusters of each draw as the fit does, and then judge the chains."""
-    posterior = idata["posterior"].to_dataset()
+    model, posterior = built.model, idata["posterior"].to_dataset()
     sampled = [
         str(name)
         for name in posterior.data_vars
@@ -66,26 +75,21 @@ def _judged(model: pm.Model, estimate: PointEstimate, idata: xr.DataTree) -> Jud
     if "sample_shift" in model.named_vars and "sample_shift" not in posterior:
         shift = evaluate(model, posterior, {"sample_shift": model["sample_shift"]})
         posterior = posterior.assign(labelled(model, shift)["sample_shift"].to_dataset())
-    if relabel(estimate, posterior):
+    # Anchors fix the numbers themselves.
+    if built.anchors is None and relabel(built.estimate, posterior):
         idata["log_prior"] = idata["log_prior"].to_dataset().assign(log_prior(model, posterior))
     idata["posterior"] = posterior
     return idata, diagnose(idata, sampled)
 
 
-def _completed(
-    model: pm.Model,
-    estimate: PointEstimate,
-    data: TimeCourse,
-    idata: xr.DataTree,
-    verdict: Verdict,
-    seed: int,
-) -> Sampled:
+def _completed(built: Built, idata: xr.DataTree, verdict: Verdict, seed: int) -> Sampled:
+    model, estimate, data, anchors = built
     warn_unless_converged(verdict)
     posterior = idata["posterior"].to_dataset()
     draws = parameter_draws(estimate, posterior)
     idata["posterior"] = with_tables(estimate, posterior, draws)
     draws = draws_of_means(estimate, posterior, draws)
-    memberships = add_pointwise(estimate, data, idata, draws)
+    memberships = add_pointwise(estimate, data, anchors, idata, draws)
     found = misfits(posterior_check(estimate, draws, 0.95, seed), FEATURES)
     return Sampled(idata, verdict, memberships, _prior_misfits(model, estimate, seed) + found)
 

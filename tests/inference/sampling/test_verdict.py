@@ -63,3 +63,27 @@ def test_only_a_full_run_that_mixed_slowly_is_made_longer(first, draws, affordab
     idata, _ = Sampler(draws, 100, 4, None).until_converged(draw, affordable=affordable)
     assert asked == thinnings
     assert (idata is first) == (thinnings == [1])
+
+
+@pytest.mark.parametrize(
+    ("short", "draws", "target_accept", "runs"),
+    [
+        (tree(DRAWS), 1000, None, [True]),
+        (tree(DRAWS[:, :50]), 1000, None, [True, False]),
+        (tree(DRAWS, divergences=2), 1000, None, [True, False]),
+        (tree(DRAWS), 100, None, [False]),
+        (tree(DRAWS), 1000, 0.95, [False]),
+    ],
+)
+def test_a_run_with_short_paths_is_kept_only_if_it_converged(short, draws, target_accept, runs):
+    asked = []
+
+    def draw(sampler):
+        asked.append(sampler.short_paths)
+        idata = short if sampler.short_paths else tree(DRAWS)
+        return idata, diagnose(idata)
+
+    sampler = Sampler(draws, 100, 4, target_accept)
+    idata, _ = sampler.until_converged(draw, affordable=False, try_short=True)
+    assert asked == runs
+    assert (idata is short) == (runs == [True])

@@ -8,7 +8,7 @@ import pytensor
 import pytest
 import xarray as xr
 from pymc.initial_point import make_initial_point_fn
-from scipy import special
+from scipy import linalg, special, stats
 
 import bayescycle as bc
 from bayescycle.inference.sampling.compilation import log_density, uncompiled_mode
@@ -54,6 +54,8 @@ def likelihood_and_gradients(model, point, fast=False):
         (bc.EnvironmentMixture.paper(1), 0.1, True, 1),
         (bc.EnvironmentMixture(3, "per-time", "ar1:time", noise="student-t"), 0.2, True, 1),
         (bc.EnvironmentMixture(3, "legendre:2", "spherical", spread="own"), 0.0, False, 3),
+        (bc.EnvironmentMixture(3, "per-time", "spherical", noise="student-t"), 0.2, False, 1),
+        (bc.EnvironmentMixture(3, "per-time", "spherical", relative_to="start"), 0.0, False, 2),
     ],
 )
 def test_the_pymc_model_has_the_same_likelihood_and_optimum(
@@ -80,7 +82,62 @@ def test_the_pymc_model_has_the_same_likelihood_and_optimum(
         pointwise, gradients = likelihood_and_gradients(graph, point, fast)
         assert pointwise.sum() == pytest.approx(e_step.log_likelihood)
         np.testing.assert_allclose(gradients["coefficient"], expected.coefficients, atol=1e-6)
+        in_log_scale = gradients["noise_scale"] * point["noise_scale"]
+        assert in_log_scale == pytest.approx(expected.covariance[0], abs=1e-3)
         np.testing.assert_allclose(gradients.get("pattern", []), expected.covariance[1:], atol=1e-3)
+
+
+@pytest.fixture(scope="module")
+def cut():
+    """Waves of every phase, which can be cut equally well at any angle."""
+    rng, times = np.random.default_rng(0), np.arange(8.0)
+    waves = np.cos(times * np.pi / 4 + rng.uniform(0, 2 * np.pi, (300, 1)))
+    values = waves * rng.uniform(0.5, 2, (300, 1)) + 0.4 * rng.normal(size=waves.shape)
+    model = bc.EnvironmentMixture(6, "per-time", "spherical", noise="gaussian", spread="shared")
+    return model.fit(bc.TimeCourse.from_arrays(values, times))
+
+
+def test_the_surest_genes_are_held_in_their_clusters(cut):
+    assert bc.EnvironmentMixture.paper(2).fit(cut.data).anchors.empty
+    assert cut.anchors.tolist() == np.repeat(range(1, 7), 5).tolist()
+    for cluster, genes in cut.anchors.groupby(cut.anchors):
+        doubts = cut.probabilities.drop(columns=cluster).sum(axis=1)
+        assert set(genes.index) == set(doubts.nsmallest(5).index)
+
+    # With the curves passed on to the next cluster, only the anchors can tell.
+    model, point = cut.build(), free_values(cut.structure, cut.parameters)
+    point["coefficient"] = np.roll(point["coefficient"], 1, axis=0)
+    contrasts = linalg.null_space(np.ones((1, 8)))
+    means = point["coefficient"] @ cut.structure.linear_basis.T
+    errors = (cut.data.values[:, None] - means) @ contrasts
+    joint = stats.norm.logpdf(errors, scale=point["noise_scale"]).sum(axis=-1)
+    joint += np.log(point["proportion"])
+    expected, held = (
+        special.logsumexp(joint, axis=1),
+        pd.Index(cut.data.genes).get_indexer(cut.anchors.index),
+    )
+    expected[held] = joint[held, cut.anchors.to_numpy() - 1]
+    for fast in (False, True):
+        pointwise, gradients = likelihood_and_gradients(model, point, fast)
+        assert pointwise.sum() == pytest.approx(expected.sum())
+        assert np.isfinite(gradients["coefficient"]).all()
+    np.testing.assert_allclose(likelihood_and_gradients(model, point)[0], expected)
+
+    start = model.initial_point()
+    assert log_density(model, "jax")(*start.values())[0] == pytest.approx(
+        model.compile_logp(mode=uncompiled_mode())(start)
+    )
+
+
+@pytest.mark.filterwarnings("ignore::bayescycle.inference.verdict.ConvergenceWarning")
+def test_the_pointwise_likelihood_counts_the_anchors(cut, uncompiled_sampler):
+    model, drawn = cut.build(), cut.sample(draws=10, tune=10, chains=1).idata.posterior.to_dataset()
+    # Flatter curves leave every gene's cluster in doubt.
+    drawn = drawn[[x.name for x in model.free_RVs]].assign(coefficient=drawn["coefficient"] / 5)
+    idata = cut.from_trace(xr.DataTree.from_dict({"posterior": drawn})).idata
+    options = {"progressbar": False, "compile_kwargs": {"mode": uncompiled_mode()}}
+    theirs = pm.compute_log_likelihood(idata, model=model, extend_inferencedata=False, **options)
+    np.testing.assert_allclose(theirs["expression"], idata.log_likelihood["expression"], atol=1e-4)
 
 
 def test_the_model_starts_at_the_fit_and_can_simulate():
