@@ -1,10 +1,15 @@
 """Coverage and recovery of the mixture. `-m study -s` prints the figures of the manual."""
 
+import warnings
+
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn.metrics import adjusted_rand_score
 
 import bayescycle as bc
+from bayescycle.inference.verdict import ConvergenceWarning
+from bayescycle.studies.engine import run_study
 from bayescycle.studies.vein_grafts import RABBIT_TIMES, simulate_vein_grafts
 from tests.studies.bounds import figures
 
@@ -53,6 +58,57 @@ def test_credible_bands_cover_under_sample_level_noise(length):
     run.assert_at_least(figures(study, "coverage").query("target != 'proportion'"), 0.92)
     run.assert_at_most(figures(study, "size"), 0.05)
     run.assert_at_least(figures(study, "power"), 0.9)
+
+
+# Priors that do not depend on the data, as simulation-based calibration requires.
+FIXED = {
+    "proportion": bc.Prior("Dirichlet", a=5),
+    "coefficient": bc.Prior("Normal", mu=0, sigma=1),
+    "noise_scale": bc.Prior("LogNormal", mu=-0.5, sigma=0.2),
+}
+
+
+def ranks_of_the_truth(rng):
+    """Draw three clusters from `FIXED`, at six times in triplicate, with an effect of each sample.
+
+    The effects are over twice as large as the error of a cluster's mean in one sample.
+    """
+    times, shares = np.repeat(np.arange(6), 3), rng.dirichlet([5, 5, 5])
+    curves, noise = rng.normal(size=(3, 6)), rng.lognormal(-0.5, 0.2)
+    means = curves[:, times] + 0.1 * rng.normal(size=(3, len(times)))
+    values = means[rng.choice(3, 600, p=shares)] + noise * rng.normal(size=(600, len(times)))
+    model = bc.EnvironmentMixture(
+        3, "per-time", "spherical", noise="gaussian", spread="shared", priors=FIXED
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        posterior = model.sample(
+            bc.TimeCourse.from_arrays(values, times), draws=396, chains=1, seed=rng.integers(2**32)
+        )
+    draws = posterior.idata.posterior.isel(chain=0, draw=slice(None, None, 4))
+    # Genes are centred, and the clusters are numbered by size.
+    curve, drawn = curves[0] - curves[0].mean(), draws["curve"].to_numpy()[:, :, 0]
+    cluster = np.linalg.norm(drawn.mean(axis=0) - curve, axis=1).argmin()
+    drawn, centre = drawn[:, cluster], drawn[:, cluster].mean(axis=0)
+    for target, sampled, truth in [
+        ("proportion", draws["proportion"].to_numpy()[:, cluster], shares[0]),
+        ("curve at one time", drawn[:, 0], curve[0]),
+        ("change between times", drawn[:, 3] - drawn[:, 2], curve[3] - curve[2]),
+        ("whole curve", np.linalg.norm(drawn - centre, axis=1), np.linalg.norm(curve - centre)),
+    ]:
+        yield {"method": "posterior", "target": target, "rank": (sampled < truth).sum()}
+
+
+def test_ranks_of_the_truth_are_uniform_under_sample_level_noise(length):
+    count = length(240, quick=48).repeats
+    ranks = run_study(ranks_of_the_truth, repeats=count, workers=1).repeats.groupby("target")[
+        "rank"
+    ]
+    bins = min(count // 12, 10)  # of the 100 possible ranks
+    counts = ranks.apply(lambda each: np.bincount(each * bins // 100, minlength=bins))
+    p_values = counts.map(lambda each: stats.chisquare(each).pvalue)
+    print("\n", counts.to_string(), "\n", p_values.round(3).to_string())
+    assert ranks.count().eq(count).all()
+    assert p_values.min() > 0.05 / len(p_values)
 
 
 def test_no_options_recover_the_rabbit_design(length):
