@@ -329,7 +329,7 @@ class RandomPeriods:
         Its `notes` name any predictive check that fails. By default `target_accept` is 0.8, and
         chains that diverge are run again at 0.95. Each chain has 1,000 `draws`. With a period for
         each gene it has 2,000, at 0.95 from the start, since a weak gene's σ has a long tail. A
-        run that mixes too slowly is made again at four times the length, unless the data are large.
+        run that mixes too slowly is made again in better coordinates, and then for longer.
         """
         from bayescycle.inference.sampling.sampler import Sampler
         from bayescycle.periods.bayes.draws import sample_posterior

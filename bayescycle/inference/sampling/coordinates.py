@@ -13,6 +13,8 @@ from bayescycle.inference.mode import find_mode
 _DIFFERENCE = 1e-5
 # A direction in which the density is flat, or curves upwards, is taken to be this wide.
 _WIDEST = 100.0
+# Chance alone gives the draws' correlations some principal axes with a variance of about 3.
+_WIDE_VARIANCE = 4.0
 
 type LogDensity = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
@@ -45,6 +47,17 @@ class Coordinates:
         else:
             parts = by or Stretch(np.empty((0, len(self))), np.empty(0))
             self._forward = self._backward = partial(_stretch, *map(np.ascontiguousarray, parts))
+
+    @classmethod
+    def suited_to(cls, draws: np.ndarray) -> Self:
+        """Return coordinates in which draws (draws, values) have no direction that is very wide.
+
+        The sampler tunes a width for each coordinate, so only their correlations slow it down.
+        """
+        deviations, sd = draws - draws.mean(axis=0), draws.std(axis=0).clip(1e-6)
+        _, lengths, axes = np.linalg.svd(deviations / sd / len(draws) ** 0.5, full_matrices=False)
+        wide = lengths**2 > _WIDE_VARIANCE
+        return cls([np.zeros(len(sd))], [sd], Stretch(axes[wide], lengths[wide]))
 
     def __len__(self) -> int:
         return len(self._centre)

@@ -3,7 +3,7 @@
 import sys
 import timeit
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -40,7 +40,8 @@ type Judged = tuple[xr.DataTree, Verdict]
 class Sampler:
     """The settings of the No-U-Turn sampler.
 
-    It makes `thin` transitions for each draw. With `short_paths`, they end early.
+    It makes `thin` transitions for each draw. With `short_paths`, they end early. Given `earlier`,
+    a run leaves its positions there under its seed, and the next with that seed learns from them.
     """
 
     draws: int
@@ -50,6 +51,7 @@ class Sampler:
     backend: str = "numba"
     thin: int = 1
     short_paths: bool = False
+    earlier: dict[int, np.ndarray] | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         for name, least in [("draws", 10), ("tune", 10), ("chains", 1)]:
@@ -64,20 +66,20 @@ class Sampler:
     def until_converged(
         self, draw: Callable[["Sampler"], Judged], *, affordable: bool, try_short: bool = False
     ) -> Judged:
-        """Return `draw(self)`; or, if a full run mixed too slowly, a longer one that is thinned.
+        """Return the first of up to three runs that converges, or else the last.
 
-        With `try_short`, a run with short paths comes first, and is kept if it converges. Length is
-        no cure for divergences, which are left for the verdict to report.
+        Each repeat moves further along the directions in which the run before it was slow. The
+        third is also longer, and thinned, if that is `affordable`. With `try_short`, the first has
+        short paths. Length is no cure for divergences, which are left for the verdict to report.
         """
         if self.draws * self.chains < _FULL_RUN:
             return draw(self)
-        if try_short and self.target_accept is None:
-            idata, verdict = draw(replace(self, short_paths=True))
-            if verdict.converged:
-                return idata, verdict
-        idata, verdict = draw(self)
-        if affordable and not verdict.converged and not verdict.divergences:
-            return draw(replace(self, thin=_LENGTHENING))
+        full = replace(self, earlier={})
+        first = replace(full, short_paths=try_short and self.target_accept is None)
+        for run in [first, full, *[replace(full, thin=_LENGTHENING)] * affordable]:
+            idata, verdict = draw(run)
+            if verdict.converged or (verdict.divergences and not run.short_paths):
+                break
         return idata, verdict
 
     def run(
@@ -117,8 +119,15 @@ class Sampler:
         elif stretch is not None:
             coordinates = coordinates.stretched(stretch)
 
-        for_chain = partial(coordinates.log_density, evaluate)
-        positions, statistics = self._chains(for_chain, len(coordinates), seed)
+        for_chain, size = partial(coordinates.log_density, evaluate), len(coordinates)
+        if self.earlier and seed in self.earlier:
+            learned = Coordinates.suited_to(self.earlier[seed])
+            moved, statistics = self._chains(lambda: learned.log_density(for_chain()), size, seed)
+            (positions,) = learned.variables(moved)
+        else:
+            positions, statistics = self._chains(for_chain, size, seed)
+        if self.earlier is not None:
+            self.earlier[seed] = positions
         draws = [
             part.reshape(self.chains, self.draws, *part.shape[1:])
             for part in coordinates.variables(positions)

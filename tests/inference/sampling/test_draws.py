@@ -44,6 +44,21 @@ def test_thinning_keeps_evenly_spaced_transitions(trace):
         np.testing.assert_array_equal(thinned[group][name], trace[group][name][:, ::4])
 
 
+def test_a_repeated_run_learns_the_wide_direction_and_keeps_the_posterior():
+    with pm.Model() as model:
+        pm.Normal("x", pm.Normal("centre", 0, 3), 1, shape=30)
+    sampler = Sampler(1000, 200, 2, None, earlier={})
+    first, second = (sampler.run(model, seed=0) for _ in range(2))
+    per_step = [
+        az.ess(run, var_names="centre")["centre"].item() / run.sample_stats["n_steps"].sum().item()
+        for run in (first, second)
+    ]
+    assert per_step[1] > 5 * per_step[0]
+    draws = second.posterior
+    assert draws["centre"].std() == pytest.approx(3, rel=0.1)
+    assert (draws["x"] - draws["centre"]).std() == pytest.approx(1, rel=0.03)
+
+
 def test_pymc_and_arviz_take_the_trace(trace):
     model, trace = rates(), trace.copy()
     rate, other = trace.posterior["rate"], trace.posterior["other"]

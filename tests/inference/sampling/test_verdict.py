@@ -45,8 +45,8 @@ def test_angles_are_judged_around_the_circle():
 @pytest.mark.parametrize(
     ("first", "draws", "affordable", "thinnings"),
     [
-        (tree(DRAWS[:, :50]), 1000, True, [1, 4]),
-        (tree(DRAWS[:, :50]), 1000, False, [1]),
+        (tree(DRAWS[:, :50]), 1000, True, [1, 1, 4]),
+        (tree(DRAWS[:, :50]), 1000, False, [1, 1]),
         (tree(DRAWS[:, :50]), 100, True, [1]),
         (tree(DRAWS, divergences=2), 1000, True, [1]),
         (tree(DRAWS), 1000, True, [1]),
@@ -62,7 +62,7 @@ def test_only_a_full_run_that_mixed_slowly_is_made_longer(first, draws, affordab
 
     idata, _ = Sampler(draws, 100, 4, None).until_converged(draw, affordable=affordable)
     assert asked == thinnings
-    assert (idata is first) == (thinnings == [1])
+    assert (idata is first) == (thinnings[-1] == 1)
 
 
 @pytest.mark.parametrize(
