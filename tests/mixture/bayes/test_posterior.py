@@ -16,6 +16,7 @@ from bayescycle.inference.sampling.draws import evaluate, labelled
 from bayescycle.inference.sampling.log_sum_exp import LogSumExp
 from bayescycle.inference.sampling.shortcuts import take_shortcuts
 from bayescycle.inference.verdict import ConvergenceWarning
+from bayescycle.mixture import rules
 from bayescycle.mixture.bayes import pointwise as pointwise_module
 from bayescycle.mixture.bayes.draws import relabel
 from bayescycle.mixture.bayes.priors import free_values
@@ -59,8 +60,9 @@ def likelihood_and_gradients(model, point, fast=False):
     ],
 )
 def test_the_pymc_model_has_the_same_likelihood_and_optimum(
-    model, missing, with_covariates, replicates
+    model, missing, with_covariates, replicates, monkeypatch
 ):
+    monkeypatch.setattr(rules, "ANCHORS", 0)  # A fit has none; they have a test of their own.
     data = simulate_vein_grafts(300, baseline=0, missing=missing, replicates=replicates).data
     table = pd.DataFrame({"x": np.sin(np.arange(300))}, data.genes) if with_covariates else None
     fit = model.fit(data, table)
