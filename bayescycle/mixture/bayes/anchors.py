@@ -2,8 +2,8 @@
 
 A continuum can be cut in many ways that fit about equally well. Each is a mode of the posterior,
 and draws from several would average curves that have only a number in common. So the genes that
-belong most surely to each cluster are held in it (Kunkel and Peruggia 2020, Electronic Journal of
-Statistics 14: 3869). An anchor of cluster j has the density π_j f_j(y), in place of Σ_k π_k f_k(y).
+belong most surely to each cluster are held in it (Kunkel and Peruggia 2020, arXiv:1805.08304).
+An anchor of cluster j has the density π_j f_j(y), in place of Σ_k π_k f_k(y).
 Near the fit the two hardly differ, while any mixture without that cluster becomes improbable.
 """
 
