@@ -6,7 +6,7 @@ own are c × frame, with the Jacobian |frame|². Genes with periods of their own
 than that: see `centring.py`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from bayescycle.inference.sampling.shortcuts import with_shortcut
 from bayescycle.parallel import map_chunks
 from bayescycle.periods.bayes.centring import Funnel, Regression
 from bayescycle.periods.bayes.culture_draws import VALUES_PER_CHUNK
+from bayescycle.periods.bayes.gain import Steps
 from bayescycle.periods.bayes.graph import PREFIXES, frame
 from bayescycle.periods.bayes.layout import Layout
 from bayescycle.periods.bayes.starts import Start
@@ -49,6 +50,13 @@ def pivoted(model: pm.Model, layout: Layout) -> pm.Model:
             priors = [pm.logp(model[name], released[name], warn_rvs=False) for name in names]
             pm.Potential(f"{names[0]}_prior", (priors[0] + priors[1] + log_jacobian).sum())
         replacements |= released
+    if replacements and _size_follows_waves(layout):
+        with model:
+            score = pm.Flat("wave_size" + SUFFIX, dims=layout.dims("wave_size") or None)
+            widths = {name: shared(width) for name, width in _widths(layout).items()}
+            size = replacements["wave_size"] = _wave_size(pt, score, replacements, widths)
+            prior = pm.logp(model["wave_size"], size, warn_rvs=False)
+            pm.Potential("wave_size_prior", (prior + pt.log(size)).sum())
     return pm.do(model, replacements) if replacements else model
 
 
@@ -56,6 +64,25 @@ def _is_centred(layout: Layout) -> bool:
     """Whether the waves take the coordinates of `centring.py` instead of a frame."""
     own = layout.problems[0].periods == "per_gene" and {"period", "sigma"} & set(layout.names)
     return bool(own) and not layout.several
+
+
+def _size_follows_waves(layout: Layout) -> bool:
+    """Whether there is a `wave_size` that may take any positive value."""
+    return "wave_size" in layout.names and layout.prior("wave_size").support == (0, np.inf)
+
+
+def _widths(layout: Layout) -> dict[str, np.ndarray]:
+    """The widths of the coefficients' priors, which `wave_size` multiplies."""
+    names = [name for pair in WAVES for name in pair if name in layout.names]
+    sigmas = {name: [p.priors[name].parameters["sigma"] for p in layout.problems] for name in names}
+    return {name: layout.gather(name, each) for name, each in sigmas.items()}
+
+
+def _wave_size(xp: Any, score: Any, waves: Mapping[str, Any], widths: Mapping[str, Any]) -> Any:
+    """Given the waves, `wave_size` is near their root mean square, however large they are."""
+    squares: Any = sum((waves[name] / width) ** 2 for name, width in widths.items())
+    axis, count = -widths["cosine"].ndim, len(widths) * widths["cosine"].shape[0]
+    return xp.sqrt(squares.sum(axis) / count) * xp.exp(score / xp.sqrt(2.0 * count))
 
 
 def _is_bounded(prior: Prior) -> bool:
@@ -83,15 +110,17 @@ def _released(model: pm.Model, layout: Layout, order: int, scores: list[Any]) ->
         arrays = (x if x is None else shared(x) for x in Regression.of(layout, order))
         parts = (model[f"{PREFIXES[order - 1]}wave_{part}"] for part in ("real", "imaginary"))
         return Regression(*arrays).coefficients(pt, *parts, *scores)
-    scales = [map(shared, _centre_and_unit(layout, name)) for name in WAVES[order - 1]]
-    cosine, sine = (centre + unit * z for z, (centre, unit) in zip(scores, scales, strict=True))
+    steps = Steps(*map(shared, Steps.of(layout, order)))
+    cosine, sine, log_jacobian = _stepped(pt, steps, layout, order, scores)
     x, y = frame(model, layout, order)
-    return cosine * x - sine * y, cosine * y + sine * x, pt.log(x**2 + y**2)
+    return cosine * x - sine * y, cosine * y + sine * x, log_jacobian + pt.log(x**2 + y**2)
 
 
-def _centre_and_unit(layout: Layout, name: str) -> tuple[np.ndarray, np.ndarray]:
-    centres, units = zip(*[(s.point[name], s.errors[name]) for s in layout.starts], strict=True)
-    return layout.gather(name, centres), layout.gather(name, units)
+def _stepped(xp: Any, steps: Steps, layout: Layout, order: int, scores: list[Any]) -> Any:
+    """The coefficients in the frame, and their log Jacobian. Only the first harmonic wobbles."""
+    if order == 1 and "wobble" in layout.names:
+        return steps.with_gain(xp, *scores)
+    return steps.added(*scores)
 
 
 def unpivoted(posterior: xr.Dataset, layout: Layout) -> dict[str, np.ndarray]:
@@ -107,12 +136,13 @@ def unpivoted(posterior: xr.Dataset, layout: Layout) -> dict[str, np.ndarray]:
             undo = _uncentred if _is_centred(layout) else _unframed
             released = undo(posterior, layout, order, scores)
             draws |= dict(zip(names, (released.real, released.imag), strict=True))
+    if (score := draws.pop("wave_size" + SUFFIX, None)) is not None:
+        draws["wave_size"] = _wave_size(np, score, draws, _widths(layout))
     return draws
 
 
 def _unframed(posterior: xr.Dataset, layout: Layout, order: int, scores: list[Any]) -> np.ndarray:
-    scales = [_centre_and_unit(layout, name) for name in WAVES[order - 1]]
-    cosine, sine = (centre + unit * z for z, (centre, unit) in zip(scores, scales, strict=True))
+    cosine, sine, _ = _stepped(np, Steps.of(layout, order), layout, order, scores)
 
     def frames(culture: int, start: Start) -> np.ndarray:
         own = posterior.isel(environment=culture, missing_dims="ignore")

@@ -86,13 +86,15 @@ def test_the_sampled_model_is_the_built_one_in_other_variables(kind):
 
     misses = []
     for point in (start_of(quick, layout, rng) for _ in range(2)):
-        # No gene's variables move another's, so one step gives a column of every gene's Jacobian.
         moving = [name.removesuffix("_at_pivot") for name in point if name.endswith("_at_pivot")]
         there, columns = original(point, built.named_vars), []
         for name in (f"{name}_at_pivot" for name in moving):
-            moved = original(point | {name: point[name] + 1e-6}, moving)
-            columns.append(np.stack([(moved[n] - there[n]) / 1e-6 for n in moving], axis=-1))
-        log_jacobian = np.linalg.slogdet(np.stack(columns, axis=-1)).logabsdet.sum()
+            for step in 1e-6 * np.eye(point[name].size):
+                moved = original(
+                    point | {name: point[name] + step.reshape(point[name].shape)}, moving
+                )
+                columns.append(np.concatenate([moved[n] - there[n] for n in moving], axis=None))
+        log_jacobian = np.linalg.slogdet(np.array(columns) / 1e-6).logabsdet
         (fast,) = evaluate(quick, take_shortcuts([quick.logp()]), point)
         misses.append(fast - evaluate(built, [built.logp()], there)[0] - log_jacobian)
     assert misses[0] == pytest.approx(misses[1], abs=2e-3)
