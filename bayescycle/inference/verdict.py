@@ -1,6 +1,8 @@
 """A plain verdict on whether posterior draws can be trusted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 
 class ConvergenceWarning(UserWarning):
@@ -26,6 +28,16 @@ class Verdict:
     ess: float
     divergences: int
     problems: tuple[str, ...]
+
+    @classmethod
+    def of_all(cls, parts: Sequence[Self]) -> Self:
+        """Return the verdict on a posterior whose independent parts were judged one at a time."""
+        return cls(
+            max(part.r_hat for part in parts),
+            min(part.ess for part in parts),
+            sum(part.divergences for part in parts),
+            tuple(dict.fromkeys(problem for part in parts for problem in part.problems)),
+        )
 
     @property
     def converged(self) -> bool:

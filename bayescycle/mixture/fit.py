@@ -16,7 +16,7 @@ from bayescycle.inference.fdr import check_fdr
 from bayescycle.inference.priors import Prior
 from bayescycle.inference.wald import check_level
 from bayescycle.mixture import plotting, saving, tables
-from bayescycle.mixture.bayes.anchors import FREE, choose_anchors
+from bayescycle.mixture.bayes.anchors import Anchors
 from bayescycle.mixture.bayes.priors import all_priors
 from bayescycle.mixture.estimation.estimate import PointEstimate
 from bayescycle.mixture.estimation.likelihood import Likelihood
@@ -374,16 +374,14 @@ class MixtureFit(MixtureResult):
     @property
     def anchors(self) -> pd.Series:
         """The cluster of each gene that `build` and `sample` hold in place. `paper()` has none."""
-        anchors = np.empty(0, int) if self._anchors is None else self._anchors
-        held = np.flatnonzero(anchors != FREE)
-        genes = pd.Index(self.data.genes[self.observations.rows[held]], name="gene")
-        return pd.Series(anchors[held] + 1, genes, name="cluster").sort_values(kind="stable")
+        genes = pd.Index(self.data.genes[self.observations.rows[self._anchors.genes]], name="gene")
+        return pd.Series(self._anchors.clusters + 1, genes, name="cluster")
 
     @cached_property
-    def _anchors(self) -> np.ndarray | None:
+    def _anchors(self) -> Anchors:
         if not self.model.procedure.anchors_clusters or self.parameters.clusters == 1:
-            return None
-        return choose_anchors(self.estimate.e_step.probabilities)
+            return Anchors()
+        return Anchors.surest(self.estimate.e_step.probabilities)
 
     @cached_property
     def priors(self) -> dict[str, Prior]:

@@ -112,11 +112,16 @@ class Coordinates:
         return [part.reshape((*points.shape[:-1], *shape)) for part, shape in parts]
 
 
-def _white_axes(density: LogDensity, size: int) -> np.ndarray:
-    """Return the principal axes of the curvature at the origin, in columns of one SD each."""
+def curvature(density: LogDensity, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the eigenvalues and the axes, in columns, of minus the Hessian at the origin."""
     slope = density(np.zeros(size))[1]
     hessian = np.array([slope - density(step)[1] for step in _DIFFERENCE * np.eye(size)])
-    sizes, axes = np.linalg.eigh((hessian + hessian.T) / (2 * _DIFFERENCE))
+    return np.linalg.eigh((hessian + hessian.T) / (2 * _DIFFERENCE))
+
+
+def _white_axes(density: LogDensity, size: int) -> np.ndarray:
+    """Return the principal axes of the curvature at the origin, in columns of one SD each."""
+    sizes, axes = curvature(density, size)
     return axes / np.sqrt(np.abs(sizes).clip(_WIDEST**-2))
 
 

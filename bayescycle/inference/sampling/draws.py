@@ -72,6 +72,13 @@ def constant_data(model: Any) -> xr.Dataset:
     return labelled(model, data, runs=())
 
 
+def as_groups(model: Any, posterior: xr.Dataset, statistics: xr.Dataset) -> xr.DataTree:
+    """Return our sampler's draws as ArviZ's groups, with `log_prior` and `constant_data`."""
+    groups = {"posterior": posterior, "sample_stats": statistics}
+    groups |= {"log_prior": log_prior(model, posterior), "constant_data": constant_data(model)}
+    return xr.DataTree.from_dict(groups)
+
+
 def adopt(model: Any, idata: Any) -> xr.DataTree:
     """Return a copy of a user's trace of `model`, or of an extension of it, with a `log_prior`.
 

@@ -1,11 +1,11 @@
-"""Sampling any PyMC model with nutpie, from near its initial point."""
+"""Running nutpie on a `Target`, and again if the chains fall short."""
 
 import sys
 import timeit
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import nutpie
@@ -13,10 +13,9 @@ import xarray as xr
 from nutpie.compiled_pyfunc import from_pyfunc
 
 from bayescycle.errors import InputError
-from bayescycle.inference.sampling import compilation
-from bayescycle.inference.sampling.coordinates import Coordinates, LogDensity, Stretch
-from bayescycle.inference.sampling.draws import constant_data, labelled, log_prior, over_draws
-from bayescycle.inference.sampling.variables import reusable
+from bayescycle.inference.sampling.coordinates import Coordinates, LogDensity
+from bayescycle.inference.sampling.folding import Folded, modes_under
+from bayescycle.inference.sampling.target import Target
 from bayescycle.inference.verdict import Verdict
 from bayescycle.parallel import allowed_threads, one_blas_thread
 
@@ -30,9 +29,10 @@ _FULL_RUN, _LENGTHENING = 4000, 4
 # A normal posterior in white coordinates gives a fresh draw after a quarter of an orbit, which 2³
 # steps cover in up to about 1,000 dimensions. NUTS would go on for twice as many, to the far side,
 # where a draw's distance from the centre is much like the last one's.
-_SHORT_DEPTH, MOST_DIMENSIONS_FOR_SHORT_PATHS = 3, 1000
+_SHORT_DEPTH, _MOST_DIMENSIONS_FOR_SHORT_PATHS = 3, 1000
 _STATISTICS = ["diverging", "energy", "logp", "depth", "n_steps", "step_size", "maxdepth_reached"]
 
+type Run = tuple[np.ndarray, xr.Dataset]
 type Judged = tuple[xr.DataTree, Verdict]
 
 
@@ -40,8 +40,7 @@ type Judged = tuple[xr.DataTree, Verdict]
 class Sampler:
     """The settings of the No-U-Turn sampler.
 
-    It makes `thin` transitions for each draw. With `short_paths`, they end early. Given `earlier`,
-    a run leaves its positions there under its seed, and the next with that seed learns from them.
+    It makes `thin` transitions for each draw. With `short_paths`, they end early.
     """
 
     draws: int
@@ -51,7 +50,6 @@ class Sampler:
     backend: str = "numba"
     thin: int = 1
     short_paths: bool = False
-    earlier: dict[int, np.ndarray] | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         for name, least in [("draws", 10), ("tune", 10), ("chains", 1)]:
@@ -64,83 +62,62 @@ class Sampler:
             raise InputError(f'backend must be "numba" or "jax"; got {self.backend!r}.')
 
     def until_converged(
-        self, draw: Callable[["Sampler"], Judged], *, affordable: bool, try_short: bool = False
+        self,
+        target: Target,
+        judge: Callable[[xr.Dataset, xr.Dataset], Judged],
+        *,
+        seed: int,
+        affordable: bool,
+        normal_modes: bool = False,
     ) -> Judged:
-        """Return the first of up to three runs that converges, or else the last.
+        """Return `judge(draws, statistics)` of the first run that converges, or else of the third.
 
-        Each repeat moves further along the directions in which the run before it was slow. The
-        third is also longer, and thinned, if that is `affordable`. With `try_short`, the first has
-        short paths. Length is no cure for divergences, which are left for the verdict to report.
+        Each repeat learns from the run before it. The third is also longer, and thinned, if that is
+        `affordable`. Length is no cure for divergences, which are left for the verdict to report.
+
+        `normal_modes` says that the target is nearly a standard normal about each of its modes.
+        Then the first run has short paths, and a repeat folds any modes that were visited.
         """
-        if self.draws * self.chains < _FULL_RUN:
-            return draw(self)
-        full = replace(self, earlier={})
-        first = replace(full, short_paths=try_short and self.target_accept is None)
-        for run in [first, full, *[replace(full, thin=_LENGTHENING)] * affordable]:
-            idata, verdict = draw(run)
+        runs, positions = [self], None
+        if self.draws * self.chains >= _FULL_RUN:
+            short = normal_modes and len(target) <= _MOST_DIMENSIONS_FOR_SHORT_PATHS
+            runs = [replace(self, short_paths=short and self.target_accept is None), self]
+            runs += [replace(self, thin=_LENGTHENING)] * affordable
+        for run in runs:
+            if positions is None:
+                positions, statistics = run.run(target, seed)
+            else:
+                positions, statistics = run.repeat(target, positions, seed, fold=normal_modes)
+            idata, verdict = judge(target.draws(positions), statistics)
             if verdict.converged or (verdict.divergences and not run.short_paths):
                 break
         return idata, verdict
 
-    def run(
-        self, model: Any, stretch: Stretch | Literal["curvature"] | None = None, *, seed: int
-    ) -> xr.DataTree:
-        """Return what `draw` does as ArviZ's groups, with `log_prior` and `constant_data`."""
-        posterior, statistics = self.draw(model, stretch, seed=seed)
-        groups = {"posterior": posterior, "sample_stats": statistics}
-        groups |= {"log_prior": log_prior(model, posterior), "constant_data": constant_data(model)}
-        return xr.DataTree.from_dict(groups)
+    def run(self, target: Target, seed: int) -> Run:
+        """Return positions as (chain, draw, coordinates), and the sampler's statistics."""
+        return self._chains(target.log_density, len(target), seed)
 
-    def draw(
-        self, model: Any, stretch: Stretch | Literal["curvature"] | None = None, *, seed: int
-    ) -> tuple[xr.Dataset, xr.Dataset]:
-        """Return the draws of the free variables, and the sampler's statistics.
+    def repeat(self, target: Target, earlier: np.ndarray, seed: int, *, fold: bool = False) -> Run:
+        """Run again, moving further along the directions in which `earlier` positions were wide.
 
-        Parameters
-        ----------
-        model : pymc.Model
-            Chains start within 1 of its initial point, on the unconstrained scale.
-        stretch : Stretch or "curvature", optional
-            What correlates the unconstrained variables, flattened in the model's order.
-            "curvature" climbs to the mode, and finds it from the Hessian there.
-        seed : int
+        With `fold`, the modes that they visited are first laid over one another.
         """
-        plain, units = reusable(model)
-        names = [variable.name for variable in model.free_RVs]
-        values = [plain.rvs_to_values[plain[name]] for name in names]
-        evaluate = compilation.log_density(plain, self.backend, names)
-        start = dict(zip(plain.free_RVs, plain.initial_point(0).values(), strict=True))
-        coordinates = Coordinates([start[plain[n]] for n in names], [units[n] for n in names])
-        if not np.isfinite(coordinates.log_density(evaluate)(np.zeros(len(coordinates)))[0]):
-            raise InputError("The priors rule out the mode of the data. Widen them.")
-        if stretch == "curvature":
-            with one_blas_thread():
-                coordinates = coordinates.whitened_at_mode(evaluate)
-        elif stretch is not None:
-            coordinates = coordinates.stretched(stretch)
+        draws = np.concatenate(earlier)
+        with one_blas_thread():
+            modes = modes_under(target.log_density(), draws) if fold else draws[:0]
+            folded = Folded(target.log_density, modes) if len(modes) > 1 else None
+        learned = Coordinates.suited_to(folded.fold(draws) if folded else draws)
+        for_chain = folded.log_density if folded else target.log_density
+        moved, statistics = self._chains(
+            lambda: learned.log_density(for_chain()), len(target), seed
+        )
+        (draws,) = learned.variables(np.concatenate(moved))
+        if folded:
+            draws = folded.unfold(draws, np.random.default_rng([seed, 1]))
+        return draws.reshape(moved.shape), statistics
 
-        for_chain, size = partial(coordinates.log_density, evaluate), len(coordinates)
-        if self.earlier and seed in self.earlier:
-            learned = Coordinates.suited_to(self.earlier[seed])
-            moved, statistics = self._chains(lambda: learned.log_density(for_chain()), size, seed)
-            (positions,) = learned.variables(moved)
-        else:
-            positions, statistics = self._chains(for_chain, size, seed)
-        if self.earlier is not None:
-            self.earlier[seed] = positions
-        draws = [
-            part.reshape(self.chains, self.draws, *part.shape[1:])
-            for part in coordinates.variables(positions)
-        ]
-        natural = plain.replace_rvs_by_values([plain[name] for name in names])
-        constrained = dict(zip(names, natural, strict=True))
-        posterior = labelled(model, over_draws(constrained, dict(zip(values, draws, strict=True))))
-        return posterior, statistics
-
-    def _chains(
-        self, for_chain: Callable[[], LogDensity], size: int, seed: int
-    ) -> tuple[np.ndarray, Any]:
-        """Return the positions, with the chains end to end, and the sampler's statistics."""
+    def _chains(self, for_chain: Callable[[], LogDensity], size: int, seed: int) -> Run:
+        """Start each chain within 1 of the origin."""
         at_start = partial(for_chain(), np.zeros(size))
         with one_blas_thread():
             seconds = min(timeit.repeat(at_start, number=1, repeat=10))
@@ -182,4 +159,4 @@ class Sampler:
         # A divergence counts even if its draw is not kept.
         diverged = statistics["diverging"].to_numpy().reshape(self.chains, self.draws, -1).any(-1)
         kept["diverging"] = kept["diverging"].copy(data=diverged)
-        return positions[:, :: self.thin].reshape(-1, size), kept
+        return positions[:, :: self.thin], kept

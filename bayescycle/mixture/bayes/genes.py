@@ -17,7 +17,7 @@ from scipy import linalg
 from bayescycle.inference.sampling.log_sum_exp import LogSumExp
 from bayescycle.inference.sampling.shortcuts import with_shortcut
 from bayescycle.linear.regression import indicators
-from bayescycle.mixture.bayes.anchors import log_allowed
+from bayescycle.mixture.bayes.anchors import Anchors
 from bayescycle.mixture.bayes.gap_op import GapTerms, SolvedGapTerms
 from bayescycle.mixture.estimation.density import (
     QuadraticForm,
@@ -34,7 +34,7 @@ from bayescycle.noise.tails import Gaussian
 class GeneDistribution:
     """The density and the simulator of these genes, with their own noise, gaps and `anchors`."""
 
-    def __init__(self, likelihood: Likelihood, fitted: Parameters, anchors: np.ndarray | None):
+    def __init__(self, likelihood: Likelihood, fitted: Parameters, anchors: Anchors):
         self.likelihood, self.fitted, self.anchors = likelihood, fitted, anchors
         self.structure, self.genes = likelihood.structure, likelihood.observations
 
@@ -144,9 +144,9 @@ class GeneDistribution:
         normaliser = known(np.asarray(self.likelihood.constant)) - log_determinant / 2
 
         def over_clusters(joint: Any) -> Any:
-            if self.anchors is None:
-                return log_sum(joint)
-            return log_sum(joint + known(log_allowed(self.anchors, self.fitted.clusters)))
+            if self.anchors.genes.size:
+                joint += known(self.anchors.log_allowed(self.fitted.clusters, len(self.genes)))
+            return log_sum(joint)
 
         tails = self.structure.tails
         return log_density(

@@ -17,6 +17,7 @@ import pytensor.tensor as pt
 
 from bayescycle.data.timecourse import TimeCourse
 from bayescycle.inference.priors import Prior
+from bayescycle.mixture.bayes.anchors import Anchors
 from bayescycle.mixture.bayes.genes import GeneDistribution
 from bayescycle.mixture.bayes.priors import DIMS, free_values
 from bayescycle.mixture.bayes.sample_effects import SampleEffects
@@ -35,12 +36,12 @@ def build_model(
     data: TimeCourse,
     priors: Mapping[str, Prior],
     noise: SampleNoise | None,
-    anchors: np.ndarray | None,
+    anchors: Anchors,
 ) -> pm.Model:
     """Return the model of an estimate's structure and genes, starting from that estimate.
 
-    Without `noise` it has no sample effects, as in the published model. Any `anchors` are those of
-    `choose_anchors`, for the estimate's genes.
+    Without `noise` it has no sample effects, as in the published model. The `anchors` are among the
+    estimate's genes.
     """
     structure, design = estimate.structure, estimate.structure.design
     order = estimate.observations.rows.argsort()
@@ -72,7 +73,7 @@ def build_model(
         if "effect" in free:
             covariates = pm.Data("covariates", observations.covariates, dims=("gene", "covariate"))
             offsets = [covariates @ (variables["effect"] @ structure.effect_basis)]
-        held = None if anchors is None else anchors[order]
+        held = anchors._replace(genes=order.argsort()[anchors.genes])
         genes = GeneDistribution(Likelihood(structure, observations), estimate.parameters, held)
         pm.CustomDist(
             "expression",

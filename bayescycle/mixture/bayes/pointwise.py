@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayescycle.data.timecourse import TimeCourse
-from bayescycle.mixture.bayes.anchors import FREE
+from bayescycle.mixture.bayes.anchors import Anchors
 from bayescycle.mixture.bayes.draws import mean_draws
 from bayescycle.mixture.estimation.estimate import PointEstimate
 from bayescycle.mixture.estimation.likelihood import Likelihood
@@ -43,7 +43,7 @@ def draws_of_means(
 def add_pointwise(
     estimate: PointEstimate,
     data: TimeCourse,
-    anchors: np.ndarray | None,
+    anchors: Anchors,
     idata: Any,
     draws: list[Parameters],
 ) -> np.ndarray:
@@ -57,8 +57,6 @@ def add_pointwise(
     kept = slice(None, None, -(-len(draws) // affordable))
     positions = np.arange(len(draws)).reshape(chains, -1)[:, kept].ravel()
     pointwise = np.empty((len(positions), len(observations)), np.float32)
-    anchors = np.full(len(observations), FREE) if anchors is None else anchors
-    held = np.flatnonzero(anchors != FREE)
 
     def evaluate(part: slice) -> np.ndarray:
         likelihood, total = (
@@ -68,7 +66,9 @@ def add_pointwise(
         for row, position in zip(pointwise[part], positions[part], strict=True):
             e_step = likelihood(draws[position])
             densities = e_step.pointwise.copy()
-            densities[held] += np.log(e_step.probabilities[anchors[held], held])
+            densities[anchors.genes] += np.log(
+                e_step.probabilities[anchors.clusters, anchors.genes]
+            )
             row[:] = densities[order]
             total += e_step.probabilities
         return total

@@ -10,9 +10,11 @@ from bayescycle.data.timecourse import TimeCourse
 from bayescycle.inference.predictive import misfits, prior_misfits
 from bayescycle.inference.sampling.compilation import uncompiled_mode
 from bayescycle.inference.sampling.diagnostics import diagnose, warn_unless_converged
-from bayescycle.inference.sampling.draws import adopt, evaluate, labelled, log_prior
-from bayescycle.inference.sampling.sampler import MOST_DIMENSIONS_FOR_SHORT_PATHS, Judged, Sampler
+from bayescycle.inference.sampling.draws import adopt, as_groups, evaluate, labelled, log_prior
+from bayescycle.inference.sampling.sampler import Judged, Sampler
+from bayescycle.inference.sampling.target import Target
 from bayescycle.inference.verdict import Verdict
+from bayescycle.mixture.bayes.anchors import Anchors
 from bayescycle.mixture.bayes.draws import parameter_draws, relabel, with_tables
 from bayescycle.mixture.bayes.pointwise import add_pointwise, draws_of_means
 from bayescycle.mixture.bayes.predictive import FEATURES, posterior_check, prior_check
@@ -39,16 +41,17 @@ class Built(NamedTuple):
     model: pm.Model
     estimate: PointEstimate
     data: TimeCourse
-    anchors: np.ndarray | None
+    anchors: Anchors
 
 
 def sample_posterior(built: Built, sampler: Sampler, seed: int) -> Sampled:
     """Sample the model of an estimate, in coordinates that are white at its mode."""
-    size = sum(int(x.size.eval(mode=uncompiled_mode())) for x in built.model.free_RVs)
     idata, verdict = sampler.until_converged(
-        lambda each: _judged(built, each.run(built.model, "curvature", seed=seed)),
+        Target(built.model, "curvature", sampler.backend),
+        lambda draws, statistics: _judged(built, as_groups(built.model, draws, statistics)),
+        seed=seed,
         affordable=built.estimate.observations.values.size <= _MOST_VALUES_TO_LENGTHEN,
-        try_short=size <= MOST_DIMENSIONS_FOR_SHORT_PATHS,
+        normal_modes=True,
     )
     return _completed(built, idata, verdict, seed)
 
@@ -76,7 +79,7 @@ def _judged(built: Built, idata: xr.DataTree) -> Judged:
         shift = evaluate(model, posterior, {"sample_shift": model["sample_shift"]})
         posterior = posterior.assign(labelled(model, shift)["sample_shift"].to_dataset())
     # Anchors fix the numbers themselves.
-    if built.anchors is None and relabel(built.estimate, posterior):
+    if not built.anchors.genes.size and relabel(built.estimate, posterior):
         idata["log_prior"] = idata["log_prior"].to_dataset().assign(log_prior(model, posterior))
     idata["posterior"] = posterior
     return idata, diagnose(idata, sampled)

@@ -1,5 +1,6 @@
 """Sampling the built model, and giving anyone's draws of it the groups that ArviZ expects."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,14 @@ from bayescycle.inference.sampling.diagnostics import diagnose
 from bayescycle.inference.sampling.draws import (
     RUNS,
     adopt,
+    as_groups,
     constant_data,
     evaluate,
     labelled,
-    log_prior,
 )
 from bayescycle.inference.sampling.sampler import Judged, Sampler
+from bayescycle.inference.sampling.target import Target
+from bayescycle.inference.verdict import Verdict
 from bayescycle.periods.bayes.culture_draws import culture_draws
 from bayescycle.periods.bayes.graph import build_model
 from bayescycle.periods.bayes.layout import Layout
@@ -40,39 +43,49 @@ def sample_posterior(data: TimeCourse, layout: Layout, sampler: Sampler, seed: i
     Three things make that faster, and none changes the posterior: environments that share nothing
     are sampled one at a time, the waves are `pivoted`, and the sampler reads them from a table.
     """
+    parts = layout.in_fixed_order().independent_parts()
+    seeds = np.random.default_rng(seed).integers(2**63, size=len(parts)).tolist()
+    judged = [_sample_part(part, sampler, own) for part, own in zip(parts, seeds, strict=True)]
+    trees, verdicts = zip(*judged, strict=True)
+    posterior, statistics = _joined(trees, layout)
+    model = build_model(layout)
+    posterior = posterior.sel(gene=list(model.coords["gene"]))
+    tree = _completed(data, layout, as_groups(model, posterior, statistics))
+    return tree, Verdict.of_all(verdicts)
+
+
+def _sample_part(layout: Layout, sampler: Sampler, seed: int) -> Judged:
+    built = build_model(layout)
+    model = pivoted(built, layout)
+    stretch: Any = "curvature" if _suits_whitening(layout) else wide_directions(model, layout)
+
+    def judge(moved: xr.Dataset, statistics: xr.Dataset) -> Judged:
+        posterior = labelled(built, unpivoted(moved, layout))
+        tree = xr.DataTree.from_dict({"posterior": posterior, "sample_stats": statistics})
+        return _judged(layout, built, tree)
+
+    values = sum(problem.observations.values.size for problem in layout.problems)
     return sampler.until_converged(
-        lambda each: _sample_once(data, layout, each, seed),
-        affordable=data.values.size <= _MOST_VALUES_TO_LENGTHEN,
+        Target(model, stretch, sampler.backend),
+        judge,
+        seed=seed,
+        affordable=values <= _MOST_VALUES_TO_LENGTHEN,
     )
 
 
-def _sample_once(data: TimeCourse, layout: Layout, sampler: Sampler, seed: int) -> Judged:
-    parts = layout.in_fixed_order().independent_parts()
-    seeds = np.random.default_rng(seed).integers(2**63, size=len(parts)).tolist()
-    draws, statistics = [], []
-    for part, own_seed in zip(parts, seeds, strict=True):
-        built = build_model(part)
-        model = pivoted(built, part)
-        stretch: Any = "curvature" if _suits_whitening(part) else wide_directions(model, part)
-        moved, own_statistics = sampler.draw(model, stretch, seed=own_seed)
-        draws.append(labelled(built, unpivoted(moved, part)))
-        statistics.append(own_statistics)
-    posterior, stats = draws[0], statistics[0]
-    if len(parts) > 1:
-        posterior = xr.concat(draws, "environment", data_vars="all").transpose(..., "environment")
-        posterior = posterior.assign_coords(environment=list(layout.environments))
-        stacked = xr.concat(statistics, "environment").data_vars.items()
-        stats = xr.Dataset(
-            {name: getattr(x, _COMBINE.get(str(name), "sum"))("environment") for name, x in stacked}
-        )
-    model = build_model(layout)
-    posterior = posterior.sel(gene=list(model.coords["gene"]))
-    groups = {
-        "posterior": posterior,
-        "sample_stats": stats,
-        "log_prior": log_prior(model, posterior),
+def _joined(trees: Sequence[xr.DataTree], layout: Layout) -> tuple[xr.Dataset, xr.Dataset]:
+    """Return the draws and the statistics of the whole model, from its independent parts'."""
+    draws, statistics = (
+        [tree[group].to_dataset() for tree in trees] for group in ("posterior", "sample_stats")
+    )
+    if len(trees) == 1:
+        return draws[0], statistics[0]
+    posterior = xr.concat(draws, "environment", data_vars="all").transpose(..., "environment")
+    stacked = xr.concat(statistics, "environment").data_vars.items()
+    combined = {
+        name: getattr(x, _COMBINE.get(str(name), "sum"))("environment") for name, x in stacked
     }
-    return _completed(data, layout, model, xr.DataTree.from_dict(groups))
+    return posterior.assign_coords(environment=list(layout.environments)), xr.Dataset(combined)
 
 
 def _suits_whitening(layout: Layout) -> bool:
@@ -85,11 +98,14 @@ def _suits_whitening(layout: Layout) -> bool:
 def adopt_trace(data: TimeCourse, layout: Layout, idata: Any) -> Judged:
     """Return a user's draws of the model, or of an extension of it, in the form of our own."""
     model = build_model(layout)
-    return _completed(data, layout, model, adopt(model, idata))
+    tree, verdict = _judged(layout, model, adopt(model, idata))
+    if "constant_data" not in tree.children:
+        tree["constant_data"] = constant_data(model)
+    return _completed(data, layout, tree), verdict
 
 
-def _completed(data: TimeCourse, layout: Layout, model: pm.Model, tree: xr.DataTree) -> Judged:
-    """Add the genes' parameters, the pointwise log-likelihood and the data, and judge the chains.
+def _judged(layout: Layout, model: pm.Model, tree: xr.DataTree) -> Judged:
+    """Add the genes' parameters to the draws, and judge the chains.
 
     What varies with `time` is left out, since it would be as large as the log-likelihood.
     """
@@ -103,6 +119,13 @@ def _completed(data: TimeCourse, layout: Layout, model: pm.Model, tree: xr.DataT
         derived = labelled(model, evaluate(model, posterior, wanted))
         posterior = posterior.assign({name: x.variable for name, x in derived.items()})
     tree["posterior"] = posterior
+    names = [str(name) for name, draws in posterior.items() if "time" not in draws.dims]
+    return tree, diagnose(tree, names, ANGLES)
+
+
+def _completed(data: TimeCourse, layout: Layout, tree: xr.DataTree) -> xr.DataTree:
+    """Add the pointwise log-likelihood and the data."""
+    posterior = tree["posterior"].to_dataset()
     cultures = culture_draws(posterior, layout.problems, [start.pivot for start in layout.starts])
     observed, design = _observations(data, layout)
     pointwise = ((*RUNS, "observation"), log_likelihood_by_value(cultures))
@@ -112,14 +135,8 @@ def _completed(data: TimeCourse, layout: Layout, model: pm.Model, tree: xr.DataT
         ("observed_data", observed),
     ]:
         tree[group] = tree[group].to_dataset().assign(ours) if group in tree.children else ours
-    constants = (
-        tree.children["constant_data"].to_dataset()
-        if "constant_data" in tree.children
-        else constant_data(model)
-    )
-    tree["constant_data"] = _with_design(constants, design)
-    names = [str(name) for name, draws in posterior.items() if "time" not in draws.dims]
-    return tree, diagnose(tree, names, ANGLES)
+    tree["constant_data"] = _with_design(tree["constant_data"].to_dataset(), design)
+    return tree
 
 
 def _with_one_sign(posterior: xr.Dataset, layout: Layout) -> xr.Dataset:

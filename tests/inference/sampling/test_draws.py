@@ -9,8 +9,9 @@ from scipy import stats
 
 from bayescycle import InputError, Prior
 from bayescycle.inference.sampling.compilation import uncompiled_mode
-from bayescycle.inference.sampling.draws import adopt, evaluate
+from bayescycle.inference.sampling.draws import adopt, as_groups, evaluate
 from bayescycle.inference.sampling.sampler import Sampler
+from bayescycle.inference.sampling.target import Target
 
 COUNTS = np.array([3, 40])
 
@@ -24,22 +25,28 @@ def rates(counts=COUNTS):
     return model
 
 
+def sample(sampler, model, stretch=None):
+    target = Target(model, stretch, sampler.backend)
+    positions, statistics = sampler.run(target, seed=0)
+    return as_groups(model, target.draws(positions), statistics)
+
+
 @pytest.fixture(scope="module")
 def trace():
-    return Sampler(2000, 200, 2, None).run(rates(), "curvature", seed=0)
+    return sample(Sampler(2000, 200, 2, None), rates(), "curvature")
 
 
 @pytest.mark.parametrize("backend", ["numba", "jax"])
 def test_draws_follow_the_conjugate_posterior(backend, trace):
     if backend == "jax":
-        trace = Sampler(2000, 200, 2, None, backend).run(rates(), seed=0)
+        trace = sample(Sampler(2000, 200, 2, None, backend), rates())
     draws, exact = trace.posterior["rate"], stats.gamma(2 + COUNTS, scale=1 / 1.5)
     np.testing.assert_allclose(draws.mean(("chain", "draw")), exact.mean(), rtol=0.04)
     np.testing.assert_allclose(draws.std(("chain", "draw")), exact.std(), rtol=0.08)
 
 
 def test_thinning_keeps_evenly_spaced_transitions(trace):
-    thinned = Sampler(500, 200, 2, None, thin=4).run(rates(), "curvature", seed=0)
+    thinned = sample(Sampler(500, 200, 2, None, thin=4), rates(), "curvature")
     for group, name in [("posterior", "rate"), ("sample_stats", "logp")]:
         np.testing.assert_array_equal(thinned[group][name], trace[group][name][:, ::4])
 
@@ -47,14 +54,13 @@ def test_thinning_keeps_evenly_spaced_transitions(trace):
 def test_a_repeated_run_learns_the_wide_direction_and_keeps_the_posterior():
     with pm.Model() as model:
         pm.Normal("x", pm.Normal("centre", 0, 3), 1, shape=30)
-    sampler = Sampler(1000, 200, 2, None, earlier={})
-    first, second = (sampler.run(model, seed=0) for _ in range(2))
-    per_step = [
-        az.ess(run, var_names="centre")["centre"].item() / run.sample_stats["n_steps"].sum().item()
-        for run in (first, second)
-    ]
+    sampler, target = Sampler(1000, 200, 2, None), Target(model)
+    first = sampler.run(target, seed=0)
+    per_step = []
+    for positions, statistics in (first, sampler.repeat(target, first[0], seed=0)):
+        draws = target.draws(positions)
+        per_step.append(az.ess(draws)["centre"].item() / statistics["n_steps"].sum().item())
     assert per_step[1] > 5 * per_step[0]
-    draws = second.posterior
     assert draws["centre"].std() == pytest.approx(3, rel=0.1)
     assert (draws["x"] - draws["centre"]).std() == pytest.approx(1, rel=0.03)
 

@@ -1,10 +1,12 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from arviz_base import from_dict
 
 from bayescycle.inference.sampling.diagnostics import diagnose, warn_unless_converged
 from bayescycle.inference.sampling.sampler import Sampler
-from bayescycle.inference.verdict import ConvergenceWarning
+from bayescycle.inference.verdict import ConvergenceWarning, Verdict
 
 DRAWS = np.random.default_rng(0).normal(size=(4, 500))
 
@@ -42,6 +44,22 @@ def test_angles_are_judged_around_the_circle():
     assert diagnose(tree(same_angles), angles=["x"]).converged
 
 
+def runs_made(sampler, outcome, **options):
+    """Return the settings of each run and the one that is kept, if `outcome` gives their draws."""
+    asked = []
+
+    def run(self, *_, **__):
+        asked.append(self)
+        return DRAWS, None
+
+    def judge(*_):
+        idata = outcome(asked[-1])
+        return idata, diagnose(idata)
+
+    with mock.patch.multiple(Sampler, run=run, repeat=run):
+        return asked, sampler.until_converged(mock.MagicMock(), judge, seed=0, **options)[0]
+
+
 @pytest.mark.parametrize(
     ("first", "draws", "affordable", "thinnings"),
     [
@@ -53,15 +71,11 @@ def test_angles_are_judged_around_the_circle():
     ],
 )
 def test_only_a_full_run_that_mixed_slowly_is_made_longer(first, draws, affordable, thinnings):
-    asked = []
+    def outcome(sampler):
+        return first if sampler.thin == 1 else tree(DRAWS)
 
-    def draw(sampler):
-        asked.append(sampler.thin)
-        idata = first if sampler.thin == 1 else tree(DRAWS)
-        return idata, diagnose(idata)
-
-    idata, _ = Sampler(draws, 100, 4, None).until_converged(draw, affordable=affordable)
-    assert asked == thinnings
+    asked, idata = runs_made(Sampler(draws, 100, 4, None), outcome, affordable=affordable)
+    assert [sampler.thin for sampler in asked] == thinnings
     assert (idata is first) == (thinnings[-1] == 1)
 
 
@@ -76,14 +90,18 @@ def test_only_a_full_run_that_mixed_slowly_is_made_longer(first, draws, affordab
     ],
 )
 def test_a_run_with_short_paths_is_kept_only_if_it_converged(short, draws, target_accept, runs):
-    asked = []
-
-    def draw(sampler):
-        asked.append(sampler.short_paths)
-        idata = short if sampler.short_paths else tree(DRAWS)
-        return idata, diagnose(idata)
+    def outcome(sampler):
+        return short if sampler.short_paths else tree(DRAWS)
 
     sampler = Sampler(draws, 100, 4, target_accept)
-    idata, _ = sampler.until_converged(draw, affordable=False, try_short=True)
-    assert asked == runs
+    asked, idata = runs_made(sampler, outcome, affordable=False, normal_modes=True)
+    assert [sampler.short_paths for sampler in asked] == runs
     assert (idata is short) == (runs == [True])
+
+
+def test_independent_parts_are_judged_by_the_worst():
+    good, short, diverged = map(diagnose, (tree(DRAWS), tree(DRAWS[:, :50]), tree(DRAWS, 2)))
+    assert Verdict.of_all([good, good]) == good
+    whole = Verdict.of_all([good, short, diverged, diverged])
+    assert (whole.r_hat, whole.ess, whole.divergences) == (short.r_hat, short.ess, 4)
+    assert whole.problems == short.problems + diverged.problems
