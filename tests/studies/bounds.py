@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import stats
 
 STANDARD_ERRORS = 2.5
 
@@ -55,3 +56,15 @@ class Length:
 def _assert_all(rows, passed, fault):
     assert len(rows), "The study has no such figure."
     assert passed.all(), f"Too far {fault}:\n{rows[~passed].to_string()}"
+
+
+def rank_uniformity(study):
+    """Print and return each target's χ² p-value for uniform ranks among 99 draws."""
+    ranks = study.repeats.groupby("target")["rank"]
+    (count,) = ranks.count().unique()
+    assert count == ranks.size().max()
+    bins = min(count // 12, 10)
+    counts = ranks.apply(lambda each: np.bincount(each * bins // 100, minlength=bins))
+    p_values = counts.map(lambda each: stats.chisquare(each).pvalue)
+    print("\n", counts.to_string(), "\n", p_values.round(3).to_string())
+    return p_values

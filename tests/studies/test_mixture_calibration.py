@@ -4,14 +4,13 @@ import warnings
 
 import numpy as np
 import pytest
-from scipy import stats
 from sklearn.metrics import adjusted_rand_score
 
 import bayescycle as bc
 from bayescycle.inference.verdict import ConvergenceWarning
 from bayescycle.studies.engine import run_study
 from bayescycle.studies.vein_grafts import RABBIT_TIMES, simulate_vein_grafts
-from tests.studies.bounds import figures
+from tests.studies.bounds import figures, rank_uniformity
 
 pytestmark = pytest.mark.study
 
@@ -100,14 +99,7 @@ def ranks_of_the_truth(rng):
 
 def test_ranks_of_the_truth_are_uniform_under_sample_level_noise(length):
     count = length(240, quick=48).repeats
-    ranks = run_study(ranks_of_the_truth, repeats=count, workers=1).repeats.groupby("target")[
-        "rank"
-    ]
-    bins = min(count // 12, 10)  # of the 100 possible ranks
-    counts = ranks.apply(lambda each: np.bincount(each * bins // 100, minlength=bins))
-    p_values = counts.map(lambda each: stats.chisquare(each).pvalue)
-    print("\n", counts.to_string(), "\n", p_values.round(3).to_string())
-    assert ranks.count().eq(count).all()
+    p_values = rank_uniformity(run_study(ranks_of_the_truth, repeats=count, workers=1))
     limit = 0.05 / len(p_values)
     assert p_values.drop("whole curve").min() > limit
     if p_values["whole curve"] <= limit:

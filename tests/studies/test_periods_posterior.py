@@ -6,7 +6,6 @@ from dataclasses import replace
 import arviz as az
 import numpy as np
 import pytest
-from scipy import stats
 from scipy.special import logsumexp
 
 import bayescycle as bc
@@ -19,7 +18,7 @@ from bayescycle.studies.cultures import (
     simulate_culture,
 )
 from bayescycle.studies.engine import run_study
-from tests.studies.bounds import figures, pooled
+from tests.studies.bounds import figures, pooled, rank_uniformity
 from tests.studies.test_periods_confidence import CORRELATED, NOISES
 
 pytestmark = pytest.mark.study
@@ -108,12 +107,7 @@ def test_ranks_of_the_truth_are_uniform(length):
             below = (posterior[name] < drawn.prior[name]).isel(gene=0, missing_dims="ignore")
             yield {"method": "posterior", "target": name, "rank": below[0, ::4].sum().item()}
 
-    repeats = run_study(ranks, repeats=count, workers=1).repeats
-    bins = count // 12  # of the 100 possible ranks
-    p_values = repeats.groupby("target")["rank"].apply(
-        lambda ranks: stats.chisquare(np.bincount(ranks * bins // 100, minlength=bins)).pvalue
-    )
-    print("\n", p_values.round(3).to_string())
+    p_values = rank_uniformity(run_study(ranks, repeats=count, workers=1))
     assert p_values.min() > 0.05 / len(RANKED)
 
 
