@@ -1,6 +1,6 @@
 """A plain verdict on whether posterior draws can be trusted."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -30,13 +30,16 @@ class Verdict:
     problems: tuple[str, ...]
 
     @classmethod
-    def of_all(cls, parts: Sequence[Self]) -> Self:
+    def of_all(cls, named: Mapping[str, Self]) -> Self:
         """Return the verdict on a posterior whose independent parts were judged one at a time."""
+        parts = list(named.values())
+        if len(parts) == 1:
+            return parts[0]
         return cls(
             max(part.r_hat for part in parts),
             min(part.ess for part in parts),
             sum(part.divergences for part in parts),
-            tuple(dict.fromkeys(problem for part in parts for problem in part.problems)),
+            tuple(f"In {name}: {text}" for name, part in named.items() for text in part.problems),
         )
 
     @property

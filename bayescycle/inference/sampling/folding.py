@@ -6,9 +6,10 @@ given unit curvature, by y_k = mode_k + root_k x, and the sampler draws x from t
 
     q(x) = Σ_k p(y_k) w_k(y_k) det root_k
 
-That has one mode. Choosing k in proportion to its term then makes y_k an exact draw from p, however
-well or badly the modes were found. This is Warp-U (Wang, Jones and Meng 2022, JASA 117: 835), with
-softer shares. Distances are in the target's coordinates, which must be about white.
+There the modes coincide. Choosing k in proportion to its term makes y_k a draw from p, even if
+they were placed badly. This is Warp-U (Wang, Jones and Meng 2022, JASA 117: 835), with
+softer shares. Distances are in the target's coordinates, which must be about white. A mode that no
+chain has visited stays unknown.
 """
 
 from collections.abc import Callable
@@ -99,6 +100,9 @@ class Folded:
         """Return each y_k, the log of its term, and the gradient of that in y_k."""
         points = self._modes + self._roots @ position
         values, gradients = map(np.array, zip(*map(density, points), strict=True))
+        # One piece may be far out in its tails, and must not spoil the others.
+        failed = ~np.isfinite(values + gradients.sum(axis=1))
+        values[failed], gradients[failed] = -np.inf, 0.0
         log_shares = self._log_shares(points)
         by_share = (self._modes - np.exp(log_shares) @ self._modes) / _SHARE_VARIANCE
         return points, values + log_shares.diagonal() + self._log_volumes, gradients + by_share

@@ -100,7 +100,8 @@ class Sampler:
     def repeat(self, target: Target, earlier: np.ndarray, seed: int, *, fold: bool = False) -> Run:
         """Run again, moving further along the directions in which `earlier` positions were wide.
 
-        With `fold`, the modes that they visited are first laid over one another.
+        With `fold`, the modes that they visited are first laid over one another. The statistics
+        are then those of the folded density.
         """
         draws = np.concatenate(earlier)
         with one_blas_thread():

@@ -31,7 +31,7 @@ from bayescycle.periods.estimation.trajectory import ANGLES
 # Independent environments' chains together are one chain of the whole model.
 _COMBINE = {"diverging": "any", "maxdepth_reached": "any", "depth": "max", "step_size": "min"}
 # A weak gene can hold a chain in a minor mode, so a run may need to be longer. With more values
-# than this, that would take most of an hour.
+# than this in one run, that would take most of an hour.
 _MOST_VALUES_TO_LENGTHEN = 5000
 # With more variables, multiplying by a whole matrix would cost as much as the gradient.
 _MOST_WHITENED = 300
@@ -51,7 +51,9 @@ def sample_posterior(data: TimeCourse, layout: Layout, sampler: Sampler, seed: i
     model = build_model(layout)
     posterior = posterior.sel(gene=list(model.coords["gene"]))
     tree = _completed(data, layout, as_groups(model, posterior, statistics))
-    return tree, Verdict.of_all(verdicts)
+    return tree, Verdict.of_all(
+        {p.environments[0]: v for p, v in zip(parts, verdicts, strict=True)}
+    )
 
 
 def _sample_part(layout: Layout, sampler: Sampler, seed: int) -> Judged:

@@ -7,7 +7,8 @@ creeps along it. So a step's part along the waves themselves multiplies them, in
     c = (m + e − a m) exp(a),    a = ⟨m, e⟩ / ⟨m, m⟩
 
 Here m is the start, e the step, and all are complex, with a value for each gene. To first order
-this is m + e. Its Jacobian is |exp(a)|² for each gene.
+this is m + e. Its Jacobian is |exp(a)|² for each gene. A whole turn more gives the same c, so the
+steps have no posterior of their own, and only c may be judged.
 """
 
 from typing import Any, NamedTuple, Self

@@ -2,8 +2,8 @@
 
 The data fix a wave's size and phase amid the samples. At release those move along a spiral as T
 and σ change. So the sampler moves each wave's coefficients c in its `wave_frame`, and the model's
-own are c × frame, with the Jacobian |frame|². Genes with periods of their own need more
-than that: see `centring.py`.
+own are c × frame, with the Jacobian |frame|². `gain.py` eases the size that the waves have in
+common. Genes with periods of their own need more than that: see `centring.py`.
 """
 
 from collections.abc import Callable, Mapping
@@ -50,7 +50,7 @@ def pivoted(model: pm.Model, layout: Layout) -> pm.Model:
             priors = [pm.logp(model[name], released[name], warn_rvs=False) for name in names]
             pm.Potential(f"{names[0]}_prior", (priors[0] + priors[1] + log_jacobian).sum())
         replacements |= released
-    if replacements and _size_follows_waves(layout):
+    if "cosine" in replacements and _size_follows_waves(layout):
         with model:
             score = pm.Flat("wave_size" + SUFFIX, dims=layout.dims("wave_size") or None)
             widths = {name: shared(width) for name, width in _widths(layout).items()}
@@ -79,7 +79,10 @@ def _widths(layout: Layout) -> dict[str, np.ndarray]:
 
 
 def _wave_size(xp: Any, score: Any, waves: Mapping[str, Any], widths: Mapping[str, Any]) -> Any:
-    """Given the waves, `wave_size` is near their root mean square, however large they are."""
+    """Return `wave_size`, which is also the Jacobian of its score up to a constant.
+
+    Given n coefficients of any size, its log is that of their root mean square ± 1 / √(2n).
+    """
     squares: Any = sum((waves[name] / width) ** 2 for name, width in widths.items())
     axis, count = -widths["cosine"].ndim, len(widths) * widths["cosine"].shape[0]
     return xp.sqrt(squares.sum(axis) / count) * xp.exp(score / xp.sqrt(2.0 * count))

@@ -56,6 +56,18 @@ def test_the_gradient_holds_where_the_shares_overlap():
         np.testing.assert_allclose(density(x)[1], expected, atol=1e-4)
 
 
+def test_a_piece_that_cannot_be_computed_leaves_the_others():
+    def two_modes(y):
+        offset = y - [6 * (y[0] > 3), 0]
+        return (np.nan, np.nan * y) if y[0] > 7 else (-offset @ offset / 2, -offset)
+
+    density = Folded(lambda: two_modes, np.array([[0.0, 0], [6, 0]])).log_density()
+    value, gradient = density(np.array([1.5, 1]))
+    share = 1 / (1 + np.exp((1.5**2 - 4.5**2) / 10))
+    assert value == pytest.approx(-3.25 / 2 + np.log(share))
+    assert gradient[1] == pytest.approx(-1)
+
+
 def test_draws_are_exact_even_if_the_modes_are_wrong():
     """Here the normal at the origin is cut in two, so that the shares matter throughout."""
     modes, rng = np.array([[-1.0, 0, 0, 0], [2, 1, 0, 0]]), np.random.default_rng(0)

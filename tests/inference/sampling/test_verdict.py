@@ -101,7 +101,9 @@ def test_a_run_with_short_paths_is_kept_only_if_it_converged(short, draws, targe
 
 def test_independent_parts_are_judged_by_the_worst():
     good, short, diverged = map(diagnose, (tree(DRAWS), tree(DRAWS[:, :50]), tree(DRAWS, 2)))
-    assert Verdict.of_all([good, good]) == good
-    whole = Verdict.of_all([good, short, diverged, diverged])
+    assert Verdict.of_all({"a": good, "b": good}) == good
+    assert Verdict.of_all({"a": short}) == short
+    whole = Verdict.of_all({"a": good, "b": short, "c": diverged, "d": diverged})
     assert (whole.r_hat, whole.ess, whole.divergences) == (short.r_hat, short.ess, 4)
-    assert whole.problems == short.problems + diverged.problems
+    assert "In b: There are only 160 effective draws" in str(whole)
+    assert "In d: 2 of the transitions diverged" in str(whole)

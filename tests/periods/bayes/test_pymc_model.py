@@ -18,7 +18,7 @@ from bayescycle.periods.bayes.graph import build_model
 from bayescycle.periods.bayes.pivoting import pivoted, unpivoted
 from bayescycle.periods.bayes.wave_op import interpolated_wave
 from bayescycle.periods.estimation.gradient import log_likelihood_and_gradient
-from tests.periods.bayes.kinds import ALIKE, KINDS, ONE, REPLICATED
+from tests.periods.bayes.kinds import ALIKE, KINDS, ONE, POLAR, REPLICATED
 
 
 def evaluate(model, outputs, point):
@@ -98,6 +98,14 @@ def test_the_sampled_model_is_the_built_one_in_other_variables(kind):
         (fast,) = evaluate(quick, take_shortcuts([quick.logp()]), point)
         misses.append(fast - evaluate(built, [built.logp()], there)[0] - log_jacobian)
     assert misses[0] == pytest.approx(misses[1], abs=2e-3)
+
+
+def test_a_prior_on_the_phase_leaves_only_the_second_harmonic_to_pivot():
+    specification = bc.RandomPeriods(harmonics=2, priors={"phase": POLAR["phase"]})
+    layout = specification._for_sampling(ONE)[1]
+    names = {variable.name for variable in pivoted(build_model(layout), layout).free_RVs}
+    assert {"amplitude", "phase", "wave_size"} < names
+    assert sum(name.endswith("_at_pivot") for name in names) == 2
 
 
 @pytest.mark.parametrize("kind", ["default", "per gene, Student"])
