@@ -23,8 +23,7 @@ def test_the_default_run_converges(public, name, seed):
     "name",
     [
         *("hela", "yeast_cyclin_wt", "yeast_cyclin_mutant", "liver_circadian"),
-        *("liver_diet", "liver_hughes2009", "human_ba11"),
-        pytest.param("liver_weger500", marks=pytest.mark.xfail(reason="wave_size mixes slowly")),
+        *("liver_diet", "liver_hughes2009", "human_ba11", "liver_weger500"),
     ],
 )
 def test_the_markers_that_the_search_finds_converge(public, name, seed):

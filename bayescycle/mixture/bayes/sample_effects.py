@@ -25,7 +25,8 @@ def score_variance(df: float) -> float:
     """Return the variance of a score whose unit was measured with `df` degrees of freedom.
 
     It is that of Student's t. A normal score then has nearly the t's 95% interval, without the
-    tails that a sampler crosses slowly.
+    tails that a sampler crosses slowly. A free variable for the unit would give those tails, but
+    the wide priors of many coefficients pull it down, and so narrow every band.
     """
     df = max(df, _FEWEST_DF)
     return df / (df - 2)
