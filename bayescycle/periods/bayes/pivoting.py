@@ -66,9 +66,14 @@ def _is_centred(layout: Layout) -> bool:
     return bool(own) and not layout.several
 
 
+def _is_shared(name: str, layout: Layout) -> bool:
+    """Whether several genes have a variable in common. One wave alone can pass through zero."""
+    return name in layout.names and len(layout.rows) > 1
+
+
 def _size_follows_waves(layout: Layout) -> bool:
     """Whether there is a `wave_size` that may take any positive value."""
-    return "wave_size" in layout.names and layout.prior("wave_size").support == (0, np.inf)
+    return _is_shared("wave_size", layout) and layout.prior("wave_size").support == (0, np.inf)
 
 
 def _widths(layout: Layout) -> dict[str, np.ndarray]:
@@ -121,7 +126,7 @@ def _released(model: pm.Model, layout: Layout, order: int, scores: list[Any]) ->
 
 def _stepped(xp: Any, steps: Steps, layout: Layout, order: int, scores: list[Any]) -> Any:
     """The coefficients in the frame, and their log Jacobian. Only the first harmonic wobbles."""
-    if order == 1 and "wobble" in layout.names:
+    if order == 1 and _is_shared("wobble", layout):
         return steps.with_gain(xp, *scores)
     return steps.added(*scores)
 
