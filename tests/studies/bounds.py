@@ -58,11 +58,10 @@ def _assert_all(rows, passed, fault):
     assert passed.all(), f"Too far {fault}:\n{rows[~passed].to_string()}"
 
 
-def rank_uniformity(study):
+def rank_uniformity(study, count):
     """Print and return each target's χ² p-value for uniform ranks among 99 draws."""
     ranks = study.repeats.groupby("target")["rank"]
-    (count,) = ranks.count().unique()
-    assert count == ranks.size().max()
+    assert ranks.count().eq(count).all()
     bins = min(count // 12, 10)
     counts = ranks.apply(lambda each: np.bincount(each * bins // 100, minlength=bins))
     p_values = counts.map(lambda each: stats.chisquare(each).pvalue)

@@ -99,7 +99,7 @@ def ranks_of_the_truth(rng):
 
 def test_ranks_of_the_truth_are_uniform_under_sample_level_noise(length):
     count = length(240, quick=48).repeats
-    p_values = rank_uniformity(run_study(ranks_of_the_truth, repeats=count, workers=1))
+    p_values = rank_uniformity(run_study(ranks_of_the_truth, repeats=count, workers=1), count)
     limit = 0.05 / len(p_values)
     assert p_values.drop("whole curve").min() > limit
     if p_values["whole curve"] <= limit:

@@ -107,7 +107,7 @@ def test_ranks_of_the_truth_are_uniform(length):
             below = (posterior[name] < drawn.prior[name]).isel(gene=0, missing_dims="ignore")
             yield {"method": "posterior", "target": name, "rank": below[0, ::4].sum().item()}
 
-    p_values = rank_uniformity(run_study(ranks, repeats=count, workers=1))
+    p_values = rank_uniformity(run_study(ranks, repeats=count, workers=1), count)
     assert p_values.min() > 0.05 / len(RANKED)
 
 
