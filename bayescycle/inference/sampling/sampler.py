@@ -103,10 +103,11 @@ class Sampler:
         With `fold`, the modes that they visited are first laid over one another. The statistics
         are then those of the folded density.
         """
-        draws = np.concatenate(earlier)
-        with one_blas_thread():
-            modes = modes_under(target.log_density(), draws) if fold else draws[:0]
-            folded = Folded(target.log_density, modes) if len(modes) > 1 else None
+        draws, folded = np.concatenate(earlier), None
+        if fold:
+            with one_blas_thread():
+                modes = modes_under(target.log_density(), draws)
+                folded = Folded(target.log_density, modes) if len(modes) > 1 else None
         learned = Coordinates.suited_to(folded.fold(draws) if folded else draws)
         for_chain = folded.log_density if folded else target.log_density
         moved, statistics = self._chains(

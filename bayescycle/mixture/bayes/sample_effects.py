@@ -26,7 +26,7 @@ def score_variance(df: float) -> float:
 
     It is that of Student's t. A normal score then has nearly the t's 95% interval, without the
     tails that a sampler crosses slowly. A free variable for the unit would give those tails, but
-    the wide priors of many coefficients pull it down, and so narrow every band.
+    it narrows the bands, probably because the coefficients' wide priors pull it down.
     """
     df = max(df, _FEWEST_DF)
     return df / (df - 2)

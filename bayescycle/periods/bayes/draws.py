@@ -51,9 +51,8 @@ def sample_posterior(data: TimeCourse, layout: Layout, sampler: Sampler, seed: i
     model = build_model(layout)
     posterior = posterior.sel(gene=list(model.coords["gene"]))
     tree = _completed(data, layout, as_groups(model, posterior, statistics))
-    return tree, Verdict.of_all(
-        {p.environments[0]: v for p, v in zip(parts, verdicts, strict=True)}
-    )
+    names = [part.environments[0] for part in parts]
+    return tree, Verdict.of_all(dict(zip(names, verdicts, strict=True)))
 
 
 def _sample_part(layout: Layout, sampler: Sampler, seed: int) -> Judged:
